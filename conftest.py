@@ -1,0 +1,1 @@
+pytest_plugins = ["pytest_tir.plugin"]

@@ -1,0 +1,87 @@
+"""Turns a --dataset value into samples and the folder of their images."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pytest_tir.data import hubs
+from pytest_tir.data.index import DataIdentity, find_index, identify, read_index
+from pytest_tir.data.sample import Sample
+from pytest_tir.data.store import fill_once, unzip
+from pytest_tir.errors import SampleError, UsageError
+from pytest_tir.files import cache_dir
+from pytest_tir.settings import NAMED_DATASETS
+from pytest_tir.text import suggest
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    samples: list[Sample]
+    index: Path
+    folder: Path
+    identity: DataIdentity
+
+    def select(self, subsets: Sequence[str], limit: int | None) -> list[Sample]:
+        for name in subsets:
+            if name not in self.identity.sizes:
+                raise UsageError(f"--subsets: the data has no subset {name!r}. {suggest(name, self.identity.sizes)}")
+        seen: Counter[str] = Counter()
+        selected = []
+        for sample in self.samples:
+            seen[sample.task] += 1
+            if (not subsets or sample.task in subsets) and (limit is None or seen[sample.task] <= limit):
+                selected.append(sample)
+        return selected
+
+
+def image_path(folder: Path, name: str) -> Path:
+    """`data/` itself may be a link to a bigger disk; no other link may lead out of the folder."""
+    path = Path(os.path.realpath(folder / name))
+    if not any(path.is_relative_to(os.path.realpath(home)) for home in (folder, folder / "data")):
+        raise SampleError(f"The image {name} is a link that leaves the data folder.")
+    return path
+
+
+def open_index(source: str | None, check_contents: bool = False) -> tuple[Path, list[Sample]]:
+    if source is None or source in hubs.HUBS:
+        return find_index(hubs.download(source, check_contents))
+    if source == "demo":
+        from pytest_tir.data.generate.demo import demo_folder
+
+        return find_index(demo_folder(check_contents))
+    path = Path(source).absolute()
+    try:
+        if path.is_dir():
+            return find_index(path)
+        if path.exists():
+            return path, read_index(path)
+    except OSError as error:
+        raise UsageError(f"--dataset: can't read {source}: {error.strerror}.") from None
+    raise UsageError(f"--dataset: {source} is no folder or file, and none of {', '.join(NAMED_DATASETS)}.")
+
+
+def open_dataset(source: str | None, check_contents: bool = False) -> Dataset:
+    index, samples = open_index(source, check_contents)
+    folder = _image_folder(index.parent, {path for sample in samples for path in sample.images}, check_contents)
+    return Dataset(samples, index, folder, identify(samples, folder))
+
+
+def _image_folder(home: Path, images: set[str], check_contents: bool) -> Path:
+    present = (os.path.isfile(os.path.join(home, name)) for name in images)
+    archive = home / hubs.ARCHIVE_NAME
+    if not archive.is_file():
+        if not any(present):
+            raise UsageError(f"{home} has no {archive.name} and none of the index's images, such as {min(images)}.")
+        return home
+    if all(present):
+        return home
+    # The user's folder may be read-only or half unzipped, so the archive is unpacked in the cache.
+    stat = archive.stat()
+    key = hashlib.sha256(repr((archive.resolve(), stat.st_size, stat.st_mtime_ns, sorted(images))).encode())
+    return fill_once(cache_dir() / "unzipped" / key.hexdigest()[:16], partial(unzip, archive, images), check_contents)

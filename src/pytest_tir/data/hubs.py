@@ -1,0 +1,130 @@
+"""Downloads TIR-Bench from ModelScope or Hugging Face, each through its own client."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pytest_tir.data.index import INDEX_NAME, MAX_INDEX_MEGABYTES, index_candidates, read_index
+from pytest_tir.data.sample import relative_path
+from pytest_tir.data.store import fill_once, is_whole, unzip
+from pytest_tir.errors import UsageError
+from pytest_tir.files import cache_dir
+from pytest_tir.text import one_line
+
+ARCHIVE_NAME = "data.zip"
+
+
+@dataclass(frozen=True)
+class _RemoteFile:
+    size: int
+    sha256: str | None
+    download: Callable[..., object]  # takes local_dir
+
+
+def _list_modelscope() -> dict[str, _RemoteFile]:
+    from modelscope_hub import HubApi
+
+    api, repository = HubApi(), "evalscope/TIR-Bench"
+    return {
+        file.path: _RemoteFile(
+            file.size,
+            file.sha256,
+            partial(
+                api.download_file,
+                repository,
+                "dataset",
+                file.path,
+                expected_sha256=file.sha256 or None,
+                file_size=file.size or None,
+            ),
+        )
+        for file in api.list_repo_files(repository, "dataset")
+        if file.type != "tree"
+    }
+
+
+def _list_huggingface() -> dict[str, _RemoteFile]:
+    from huggingface_hub import HfApi, RepoFile
+
+    api, repository = HfApi(), "Agents-X/TIR-Bench"
+    return {
+        file.path: _RemoteFile(
+            file.size,
+            file.lfs.sha256 if file.lfs else None,
+            partial(api.hf_hub_download, repository, file.path, repo_type="dataset"),
+        )
+        for file in api.list_repo_tree(repository, repo_type="dataset")
+        if isinstance(file, RepoFile)
+    }
+
+
+HUBS = {"modelscope": _list_modelscope, "huggingface": _list_huggingface}
+
+
+def download(hub: str | None, check_contents: bool = False) -> Path:
+    """The folder that holds TIR-Bench from this hub, or from the first that has it. A whole copy needs no network."""
+    folders = {name: cache_dir() / "datasets" / name for name in ([hub] if hub else HUBS)}
+    for folder in folders.values():
+        if is_whole(folder, check_contents):
+            return folder
+    problems = []
+    for name, folder in folders.items():
+        try:
+            return fill_once(folder, partial(_download_into, name), check_contents)
+        except UsageError as error:
+            problems.append(f"{name}: {error}")
+            print(f"No data from {problems[-1]}", file=sys.stderr)
+    raise UsageError(f"Can't download TIR-Bench. {' '.join(problems)} With a local copy, use --dataset FOLDER.")
+
+
+def _download_into(hub: str, folder: Path) -> None:
+    print(f"Downloading TIR-Bench from {hub} to {folder.parent}", file=sys.stderr)
+    # This folder outlives an interruption, so that the hub's client can continue where it stopped.
+    downloads = folder.with_name(f"{hub}.downloads")
+    try:
+        files = HUBS[hub]()
+        if ARCHIVE_NAME not in files:
+            raise UsageError(f"It holds no {ARCHIVE_NAME}.")
+        index = _fetch_index(files, downloads)
+        archive = _fetch(ARCHIVE_NAME, files[ARCHIVE_NAME], downloads)
+    except Exception as error:  # The two clients and their HTTP libraries share no narrower base.
+        raise UsageError(one_line(str(error) or type(error).__name__, 400)) from None
+    try:
+        unzip(archive, {path for sample in read_index(index) for path in sample.images}, folder)
+    except UsageError:
+        shutil.rmtree(downloads)
+        raise
+    shutil.copyfile(index, folder / INDEX_NAME)
+    shutil.rmtree(downloads)
+
+
+def _fetch_index(files: dict[str, _RemoteFile], downloads: Path) -> Path:
+    problem = ""
+    for name in index_candidates(name for name, file in files.items() if file.size <= MAX_INDEX_MEGABYTES * 10**6):
+        path = _fetch(name, files[name], downloads)
+        try:
+            read_index(path)
+        except UsageError as error:
+            problem = f" {error}"
+            path.unlink()
+        else:
+            return path
+    raise UsageError(f"It holds no index that we can read.{problem}")
+
+
+def _fetch(name: str, file: _RemoteFile, downloads: Path) -> Path:
+    path = downloads / relative_path(name)
+    file.download(local_dir=downloads)
+    # A client can return normally although the file failed.
+    with path.open("rb") as content:
+        right_hash = not file.sha256 or hashlib.file_digest(content, "sha256").hexdigest() == file.sha256.lower()
+    if not right_hash or file.size not in (0, path.stat().st_size):
+        path.unlink()
+        raise UsageError(f"{name} arrived with the wrong size or SHA-256.")
+    return path

@@ -1,0 +1,121 @@
+"""Makes an image file into a picture that every server sees alike."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from PIL import ExifTags, Image, ImageOps
+
+from pytest_tir.errors import SampleError
+
+MAX_IMAGE_MEGABYTES = 256
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
+_PLAIN_MODES = {"JPEG": ("RGB", "L"), "PNG": ("RGB", "L", "P", "1", "RGBA", "LA")}
+# A decoded photo can take 250 MB, so only a few are held at once however many requests are in flight.
+DECODING = threading.BoundedSemaphore(2)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A plain JPEG or PNG. One that needed no change stays on disk until it is sent."""
+
+    format: str
+    size: tuple[int, int]
+    byte_count: int
+    source: Path | bytes = field(repr=False)
+
+    @property
+    def mime(self) -> str:
+        return f"image/{self.format.lower()}"
+
+    @property
+    def suffix(self) -> str:
+        return ".jpg" if self.format == "JPEG" else ".png"
+
+    @property
+    def pixels(self) -> int:
+        return self.size[0] * self.size[1]
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+
+    def decode(self) -> Image.Image:
+        with _as_sample_error("An image"), self.open() as file, Image.open(file, formats=[self.format]) as image:
+            return image.convert("RGB")
+
+    def within(self, max_pixels: int | None) -> Picture:
+        if max_pixels is None or self.pixels <= max_pixels:
+            return self
+        scale = math.sqrt(max_pixels / self.pixels)
+        width, height = (max(1, int(side * scale)) for side in self.size)
+        size = min(width, max(1, max_pixels // height)), min(height, max_pixels)
+        with DECODING:
+            return encode(self.decode().resize(size, Image.Resampling.LANCZOS, reducing_gap=3), self.format)
+
+
+def encode(image: Image.Image, format: str = "PNG") -> Picture:
+    buffer = io.BytesIO()
+    image.info.clear()
+    image.save(buffer, format, **({"quality": 95, "subsampling": 0} if format == "JPEG" else {"compress_level": 3}))
+    return Picture(format, image.size, buffer.tell(), buffer.getvalue())
+
+
+def load_picture(path: Path) -> Picture:
+    with _as_sample_error(f"The image {path}"):
+        byte_count = path.stat().st_size
+        if byte_count > MAX_IMAGE_MEGABYTES * 10**6:
+            raise ValueError(f"it is past the limit of {MAX_IMAGE_MEGABYTES} MB")
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.format and _is_plain(image, path):
+                return Picture(image.format, image.size, byte_count, path)
+            with DECODING:
+                return encode(flatten(image), "JPEG" if image.format in ("JPEG", "MPO") else "PNG")
+
+
+def flatten(image: Image.Image) -> Image.Image:
+    """The first frame as a person sees it: upright, in 8-bit RGB, on white."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I;16"):
+        image = image.convert("I").point(lambda value: value / 257).convert("L")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _is_plain(image: Image.Image, path: Path) -> bool:
+    """Decodes only where the header can't tell. Raises if the file is cut off or damaged."""
+    if image.mode not in _PLAIN_MODES.get(image.format or "", ()) or getattr(image, "is_animated", False):
+        return False
+    if image.format == "JPEG":
+        with path.open("rb") as file:
+            file.seek(-2, os.SEEK_END)
+            needs_decoding = file.read() != b"\xff\xd9"
+    else:
+        with Image.open(path) as copy:
+            copy.verify()
+        # A PNG's EXIF may follow its pixels, where Pillow finds it only by decoding them.
+        needs_decoding = image.has_transparency_data or b"eXIf" in path.read_bytes()
+    if needs_decoding:
+        with DECODING:
+            image.load()
+            if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema() != (255, 255):
+                return False
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation) not in range(2, 9)
+
+
+@contextmanager
+def _as_sample_error(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise SampleError(f"{subject} is missing.") from None
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise SampleError(f"{subject} can't be read: {error}.") from None

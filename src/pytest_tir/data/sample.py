@@ -1,0 +1,95 @@
+"""One record of an index, checked and in one spelling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import PureWindowsPath
+from typing import Any
+
+import msgspec
+
+from pytest_tir.text import well_formed
+
+MAX_PROMPT_LENGTH = 100_000
+# A subset is also a pytest marker and a row beside "overall".
+_RESERVED = {"overall", "skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout"}
+
+
+class Sample(msgspec.Struct, frozen=True, kw_only=True):
+    id: int
+    task: str
+    prompt: str
+    answer: str
+    image_1: str
+    image_2: str | None = None
+    meta_data: dict[str, Any] = {}
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.id}"
+
+    @property
+    def images(self) -> list[str]:
+        return [path for path in (self.image_1, self.image_2) if path]
+
+    def record(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Sample.__struct_fields__}
+
+
+def fields_of(record: object) -> dict[str, Any]:
+    """The record with its field names in lower case. Raises ValueError."""
+    if not isinstance(record, Mapping):
+        raise ValueError("is not a JSON object")
+    fields = {key.strip().lower(): value for key, value in record.items()}
+    if len(fields) < len(record):
+        raise ValueError("has two fields whose names differ only in case")
+    return fields
+
+
+def parse_sample(record: object) -> Sample:
+    """Raises ValueError with the rest of a sentence that starts with the record's name."""
+    fields = fields_of(record)
+    for name in ("id", "task", "prompt", "answer", "image_1"):
+        if fields.get(name) is None or not str(fields[name]).strip():
+            raise ValueError(f"has no {name!r}")
+    if not re.fullmatch(r"-?\d{1,18}(\.0)?", str(fields["id"]).strip()):
+        raise ValueError(f"has the id {fields['id']!r}, which is not an integer")
+    task = str(fields["task"]).strip().lower()
+    if not re.fullmatch(r"[^\W_][\w-]{0,63}", task) or task in _RESERVED:
+        raise ValueError(f"has the task {task!r}, which is reserved or not made of letters, digits, '_' and '-'")
+    if not isinstance(fields["prompt"], str) or len(fields["prompt"]) > MAX_PROMPT_LENGTH:
+        raise ValueError(f"needs a 'prompt' that is text of at most {MAX_PROMPT_LENGTH:,} characters")
+    if fields.get("image_3"):
+        raise ValueError("has 'image_3', but a sample has at most two images")
+    if not isinstance(meta_data := fields.get("meta_data") or {}, dict):
+        raise ValueError("has a 'meta_data' that is not an object")
+    try:
+        msgspec.json.encode(meta_data)
+    except (UnicodeError, RecursionError):
+        raise ValueError("has a 'meta_data' that is nested too deeply or is not valid Unicode") from None
+    return Sample(
+        id=int(str(fields["id"]).strip().removesuffix(".0")),
+        task=task,
+        prompt=well_formed(fields["prompt"]),
+        answer=_answer_text(fields["answer"]),
+        image_1=relative_path(fields["image_1"]),
+        image_2=relative_path(fields["image_2"]) if fields.get("image_2") else None,
+        meta_data=meta_data,
+    )
+
+
+def _answer_text(answer: object) -> str:
+    if isinstance(answer, list) and answer and all(type(item) in (int, str) for item in answer):
+        return well_formed(f"[{', '.join(map(str, answer))}]")
+    if type(answer) not in (str, int, float):
+        raise ValueError("needs an 'answer' that is text, a number or a list of numbers")
+    return well_formed(str(answer).strip())
+
+
+def relative_path(name: object) -> str:
+    """The path with forward slashes. Raises ValueError if it could leave its folder on any system."""
+    path = PureWindowsPath(str(name).strip())
+    if not isinstance(name, str) or "\0" in name or path.anchor or ".." in path.parts:
+        raise ValueError(f"names {name!r}, which is not a path inside the data folder")
+    return well_formed(path.as_posix())

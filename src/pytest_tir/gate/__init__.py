@@ -1,0 +1,1 @@
+"""From scores to a verdict: thresholds and statistics."""

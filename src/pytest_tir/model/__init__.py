@@ -1,0 +1,1 @@
+"""Asking a model: requests, replies, faults and tools."""

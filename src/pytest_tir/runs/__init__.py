@@ -1,0 +1,1 @@
+"""What a run stores: results, its summary, its folder and the official format."""

@@ -1,0 +1,1 @@
+"""From a response to a score: answer kinds, extraction, scorers and the judge."""

@@ -1,0 +1,37 @@
+"""Makes text from a model, a server or a user safe to store and to show."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+def well_formed(text: str) -> str:
+    """Joins surrogate pairs and replaces lone ones, which JSON allows and UTF-8 does not."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def one_line(text: str, limit: int = 2000) -> str:
+    """One line with no control characters, so that it can't drive a terminal or start a CI command."""
+    line = " ".join(text[: limit * 4].split())
+    if len(line) > limit:
+        line = line[: limit - 3] + "..."
+    # GitHub's runner obeys "##[" anywhere in a line.
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line).replace("##[", "## [")
+
+
+def clip(text: str, limit: int) -> str:
+    """Keeps both ends, because answers and errors come last."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[... {len(text) - limit:,} characters left out ...]\n{text[-limit // 2 :]}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(names)}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
