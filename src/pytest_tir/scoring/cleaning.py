@@ -1,0 +1,86 @@
+"""Reduces a response to plain text of bounded length, with explicit answers between BOX_OPEN and BOX_CLOSE."""
+
+from __future__ import annotations
+
+import bisect
+import re
+
+BOX_OPEN, BOX_CLOSE = "⟦", "⟧"
+HEAD_LENGTH, TAIL_LENGTH = 10_000, 40_000
+
+_ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) != "，"} | str.maketrans(
+    {"，": ", ", "−": "-", "–": "-", "‑": "-", "’": "'", "“": '"', "”": '"', "【": "[", "】": "]", "×": " x "}
+    | dict.fromkeys("\u3000\u00a0\u2003\u2009\u202f\t", " ")
+    | dict.fromkeys("\r\u200b\ufeff`$" + BOX_OPEN + BOX_CLOSE, "")
+)
+_INNERMOST_GROUP = re.compile(
+    r"\\[dt]?frac\s?\{([^{}]{1,80})\}\s?\{([^{}]{1,80})\}|(?:\\(?![dt]?frac)([a-zA-Z]{1,20})\s?|([_^]))\{([^{}]{0,1500})\}"
+)
+_REWRITES = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in (
+        (r"<(?:final_?)?answer>|<\|begin_of_box\|>", BOX_OPEN),
+        (r"</(?:final_?)?answer>|<\|end_of_box\|>", BOX_CLOSE),
+        (r"</?(?:b|strong)>|(?<!_)__(?!_)", "**"),
+        (r"<\|\w{1,30}\|>|</?[a-z_]{1,20}>|\\\\", "\n"),
+        (r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3}(?!\d))", ","),
+        (r"\^\s?\{?\\circ\}?|\\degree", "°"),
+        (r"\\approx", "≈"),
+        (r"\\times|\\cdot\b", " x "),
+        (r"\\(?:rightarrow|to|implies)\b|->|=>|⇒", "→"),
+        (r"\\(?:left|right|displaystyle|hline)\b|\\[()\[\]!]|\\(?=[%{}_&#\d])", ""),
+        (r"\\(?:[,;: ]|q?quad)", " "),
+    )
+]
+
+
+def plain(text: str) -> str:
+    """Full-width forms, LaTeX and tags as plain text. Bold stays as `**`, because it points at answers."""
+    text = text.translate(_ASCII_FORMS)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    for _ in range(5):
+        text, changed = _INNERMOST_GROUP.subn(_unwrap, text)
+        if not changed:
+            break
+    return re.sub(r" ?\n ?", "\n", re.sub(r" {2,}", " ", text)).strip()
+
+
+def _unwrap(group: re.Match[str]) -> str:
+    numerator, denominator, command, script, content = group.groups()
+    if numerator:
+        return "/".join(part if re.fullmatch(r"-?[\w.√]+", part) else f"({part})" for part in (numerator, denominator))
+    if script:
+        return f"{script}{content}"
+    shape = {"boxed": f"{BOX_OPEN}%s{BOX_CLOSE}", "fbox": f"{BOX_OPEN}%s{BOX_CLOSE}", "sqrt": "√%s"}
+    shape |= {"textbf": "**%s**", "mathbf": "**%s**", "begin": "\n%.0s", "end": "\n%.0s"}
+    return shape.get(command, "%s") % content
+
+
+def clean(response: str, prompt: str) -> str:
+    text = _without_final_loop(response)
+    if len(text) > HEAD_LENGTH + TAIL_LENGTH:
+        text = f"{text[:HEAD_LENGTH].rpartition(' ')[0]}\n\n{text[-TAIL_LENGTH:]}"
+    return _without_echo(plain(text), plain(prompt))
+
+
+def _without_final_loop(text: str) -> str:
+    """Keeps a few turns of a loop, so that what came before it stays in view."""
+    if len(text) <= TAIL_LENGTH or (earlier := text.rfind(text[-500:], 0, -1)) < 0:
+        return text
+    period = len(text) - 500 - earlier
+    start = bisect.bisect(range(earlier), False, key=lambda i: text[i:-period] == text[i + period :])
+    spare_turns = max(0, (len(text) - start - 500) // period - 3)
+    return text[: len(text) - spare_turns * period]
+
+
+def _without_echo(text: str, prompt: str) -> str:
+    if len(prompt) >= 12:
+        text = text.replace(prompt, "\n")
+    # An option is left alone here: repeating one is how many models answer.
+    lines = (line for line in prompt.split("\n") if not re.match(r"\(?[A-Z]\W", line))
+    for line in lines:
+        for sentence in re.split(r"(?<=[a-z\])][.?]) (?=[A-Z])|(?<=。)", line):
+            if len(sentence) >= 30 and not re.search(r"\([A-Z]\)|different_patches", sentence):
+                text = text.replace(sentence, "\n")
+    return text.strip()

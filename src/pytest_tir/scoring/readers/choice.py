@@ -1,0 +1,202 @@
+"""Reads one option or several, named by letter or by text."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from itertools import takewhile
+from string import ascii_uppercase
+
+from pytest_tir.scoring.cleaning import plain
+from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, content_words
+from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
+from pytest_tir.scoring.readers.numerals import find_numbers
+
+_LETTER = re.compile(
+    r"(?<![A-Za-z\d°∠△_^'#-])(?:[A-Z]|(?<=\()[a-h](?=\))|(?<=[Oo]ption )[a-h])(?![A-Za-z\d_'°-]|\.[A-Za-z]\.)"
+)
+_WORD_AFTER = re.compile(
+    r" \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works|leads|hits|goes|appears|shows)\b)[a-z\d\"]"
+)
+_NAMES_A_THING = re.compile(r"\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) $|[点角]$", re.IGNORECASE)
+_NAMES_AN_OPTION = re.compile(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**$|\($", re.IGNORECASE)
+_NUMBER_WITH_UNIT = re.compile(r"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{0,11})?")
+
+
+class ChoiceReader(Reader):
+    @cached_property
+    def letters(self) -> set[str]:
+        # Options may be drawn in the image instead of listed.
+        return {letter for letter, _ in self.question.options} or set(ascii_uppercase[:8])
+
+    @cached_property
+    def _texts(self) -> tuple[list[tuple[str, re.Pattern[str]]], dict[str, set[str]]]:
+        """A pattern for each option's text, and the letters of options that are just a number."""
+        patterns: list[tuple[str, re.Pattern[str]]] = []
+        numbers: dict[str, set[str]] = {}
+        for letter, option in self.question.options:
+            text = plain(option).strip(" .。*")
+            if _NUMBER_WITH_UNIT.fullmatch(text) and len(values := find_numbers(text)[:1]) == 1:
+                numbers.setdefault(values[0].value, set()).add(letter)
+            if text and text.upper() not in self.letters:
+                patterns.append((letter, _text_pattern(text)))
+        return patterns, numbers
+
+    def find(self, text: str) -> list[Mention]:
+        texts = self._find_texts(text)
+        letters = [m for m in self._find_letters(text) if not any(t.start <= m.start < t.end for t in texts)]
+        # In "B. 30°" the text belongs to the letter, and the letter decides.
+        merged: list[Mention] = []
+        for mention in sorted(letters + texts, key=lambda mention: mention.start):
+            last = merged[-1] if merged else None
+            if (
+                last in letters
+                and last
+                and mention in texts
+                and re.fullmatch(r"[ .):*(,\"-]{1,6}", text[last.end : mention.start])
+            ):
+                merged[-1] = Mention(last.value, last.start, mention.end)
+            else:
+                merged.append(mention)
+        return merged
+
+    def _find_letters(self, text: str) -> list[Mention]:
+        found = []
+        for match in _LETTER.finditer(text):
+            before = text[max(0, match.start() - 20) : match.start()]
+            is_word = (
+                match[0] in "AI"
+                and _WORD_AFTER.match(text, match.end())
+                and (match[0] == "I" or not re.search(r"[a-z,] \**$", before))
+            )
+            is_unit = re.search(r"\d $", before)
+            if match[0].upper() in self.letters and (
+                _NAMES_AN_OPTION.search(before) or not (is_word or is_unit or _NAMES_A_THING.search(before))
+            ):
+                found.append(Mention(match[0].upper(), *match.span()))
+        return found
+
+    def _find_texts(self, text: str) -> list[Mention]:
+        patterns, numbers = self._texts
+        found = [Mention(letter, *match.span()) for letter, pattern in patterns for match in pattern.finditer(text)]
+        for number in find_numbers(text) if numbers else ():
+            if len(letters := numbers.get(number.value, ())) == 1:
+                found.append(Mention(min(letters), number.start, number.end))
+        # "Light green" is not also "green". A text that two options share decides nothing.
+        kept: list[Mention] = []
+        for mention in sorted(set(found), key=lambda mention: (mention.start, -mention.end, mention.value)):
+            if not kept or mention.start >= kept[-1].end:
+                kept.append(mention)
+            elif (mention.start, mention.end) == (kept[-1].start, kept[-1].end):
+                kept[-1] = Mention(UNDECIDED, mention.start, mention.end)
+        return kept
+
+    def _by_letter(self, text: str, found: list[Mention]) -> list[Mention]:
+        starts = {mention.start for mention in self._find_letters(text)}
+        return [
+            mention for mention in found if mention.start in starts and text[mention.start].upper() == mention.value
+        ]
+
+    def read_alone(self, text: str) -> str | None:
+        bare = text.strip(" *.()[]\"'。:#")
+        if len(bare) == 1 and bare.upper() in self.letters:
+            return bare.upper()
+        labelled = re.match(r"[-*# ]*(?:(?i:option|choice) )?(?:\(([A-Za-z])\)|([A-Z])\**[.):、](?![A-Za-z]\.))", text)
+        if labelled and (letter := (labelled[1] or labelled[2]).upper()) in self.letters:
+            others = re.findall(r"(?<!\w)\(?([A-Z])[.)] ", text[labelled.end() :])
+            return letter if not (set(others) & self.letters) - {letter} else None
+        return super().read_alone(text)
+
+    def read_stated(self, text: str) -> str | None:
+        found = self.mentions(text)
+        if not found:
+            return self.read_alone(text)
+        if len(found) > 1 and found[0].value != found[1].value:
+            joined = re.fullmatch(r"[ *)]*(?:,|/|&|、|和|,? and|)[ *(]*", text[found[0].end : found[1].start])
+            listed = joined and not re.match(r"[)*]* [a-z]", text[found[1].end :])
+            if listed or offers_alternatives(text, found[:2]):
+                return UNDECIDED
+        if re.search(r"[^\W\d]{2,}\W+[^\W\d]{2,}\W+[^\W\d]{2,}", text[: found[0].start]):
+            return self.read_sentence(text)
+        return found[0].value
+
+    def read_sentence(self, text: str) -> str | None:
+        found = self.mentions(text)
+        if any(offers_alternatives(text, found[i : i + 2]) for i in range(len(found) - 1)):
+            return UNDECIDED
+        named = [m for m in found if _NAMES_AN_OPTION.search(text, max(0, m.start - 20), m.start)]
+        results = [
+            m
+            for m in found
+            if re.search(r"(?:\b(?:is|be|so)|[=≈为是])(?: about| approximately)?[ *]*$", text[: m.start])
+        ]
+        for group in (in_bold(text, found), named, self._by_letter(text, found), found, results[-1:]):
+            if (value := single(group)) not in (None, UNDECIDED):
+                return value
+        return single(found)
+
+    def read_refusal(self, text: str) -> str | None:
+        options = [(letter, plain(option)) for letter, option in self.question.options]
+        if REJECTS_THE_OPTIONS.search(text):
+            meant = [letter for letter, option in options if re.match(r"no answer|none of", option, re.IGNORECASE)]
+        else:
+            named = {mention.value for mention in self.mentions(text)}
+            meant = [letter for letter, option in options if letter in named and GIVES_UP.search(option)]
+        return meant[0] if len(meant) == 1 else None
+
+    def read_implied(self, response: Response) -> str | None:
+        """A yes-or-no question that comes back as a statement, with or without a "not"."""
+        letters = {option.lower().strip(". "): letter for letter, option in self.question.options}
+        if not {"yes", "no"} <= letters.keys() or len(self.asked) < 2:
+            return None
+        for sentence in reversed(response.prose):
+            clause = re.split(r"\b(?:because|since|as it)\b(?<!^since)", sentence.lower())[0]
+            words = iter(content_words(clause))
+            if all(word in words for word in self.asked) and not re.search(r"\b(?:whether|if)\b|\?", clause):
+                return letters["no" if re.search(r"\b(?:not|no|never)\b|n't", clause) else "yes"]
+        return None
+
+
+class MultiChoiceReader(ChoiceReader):
+    def find(self, text: str) -> list[Mention]:
+        runs = [
+            Mention(match[0], *match.span())
+            for match in re.finditer(r"(?<![A-Za-z])[A-Z]{2,8}(?![A-Za-z])", text)
+            if set(match[0]) <= self.letters and len(set(match[0])) == len(match[0])
+        ]
+        singles = [m for m in super().find(text) if not any(run.start <= m.start < run.end for run in runs)]
+        return sorted(runs + singles, key=lambda mention: mention.start)
+
+    def read_alone(self, text: str) -> str | None:
+        letters = re.sub(r"\band\b|[\W_]", "", text).upper()
+        return (
+            "".join(sorted(letters))
+            if letters and set(letters) <= self.letters and len(set(letters)) == len(letters)
+            else None
+        )
+
+    def read_stated(self, text: str) -> str | None:
+        return self.read_sentence(text)
+
+    def read_announced(self, statement: Statement, following: Response) -> str | None:
+        lines = takewhile(lambda line: re.match(r"[-*•] |\W*[A-Z][.)]", line), following.lines[:26])
+        return self.read_sentence("; ".join(lines))
+
+    def read_sentence(self, text: str) -> str | None:
+        found = self.mentions(text)
+        if any(offers_alternatives(text, found[i : i + 2]) for i in range(len(found) - 1)):
+            return UNDECIDED
+        return "".join(sorted({letter for mention in found for letter in mention.value} - {UNDECIDED})) or None
+
+
+def _text_pattern(text: str) -> re.Pattern[str]:
+    tokens = re.findall(r"[A-Za-z]+|[\d.]+|\S", text)
+    body = " ?".join(
+        "(?:-|to|~|and)" if token == "-" and index else re.escape(token) for index, token in enumerate(tokens)
+    )
+    if text.lower() in ("yes", "no", "none"):
+        # As a word in a sentence ("no cars") it is not the option.
+        body += r"(?! [a-z])"
+    start = r"(?<![A-Za-z])" if text[0].isalpha() else r"(?<![\d.√/^-])"
+    end = r"(?![A-Za-z])" if text[-1].isalpha() else r"(?![\d√/]|[.,]\d)"
+    return re.compile(start + body + end, 0 if len(text) <= 3 and text.isupper() else re.IGNORECASE)

@@ -1,0 +1,53 @@
+"""Reads a row and a column."""
+
+from __future__ import annotations
+
+import re
+
+from pytest_tir.scoring.passages import Response, Statement
+from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
+from pytest_tir.scoring.readers.numerals import CARDINAL, CHINESE, INDEX, ORDINAL, spelled_value
+
+_NUMBERS = re.compile(
+    rf"[\[(][ *\n]*({INDEX})[ *]*,[ *\n]*({INDEX})[ *\n]*[\])]"
+    rf"|(?:^|(?<=is )|(?<=: )|(?<=at )|(?<=\*\*))({INDEX})(?:, ?| )({INDEX})(?=[*.\"]*$)"
+)
+_COORDINATE = re.compile(
+    rf"(?P<before>{INDEX}(?:st|nd|rd|th)|{ORDINAL})[* ]+(?P<axis>row|line|col|position|character)(?:umn)?\b"
+    rf"|\b(?P<named>row|line|col|position)(?:umn)?(?: (?:number|index))?(?: \([^()]{{1,30}}\))?(?: is)?[ *:=#\"]*"
+    rf"(?P<after>{INDEX}|{CARDINAL})"
+    rf"|第[ *]*(?P<nth>{INDEX}|{CHINESE})[ *]*(?P<chinese>[行列个])",
+    re.IGNORECASE,
+)
+
+
+class PairReader(Reader):
+    def find(self, text: str) -> list[Mention]:
+        found = [
+            Mention(", ".join(str(int(number)) for number in match.groups() if number), *match.span())
+            for match in _NUMBERS.finditer(text)
+        ]
+        waiting: tuple[bool, int, re.Match[str]] | None = None
+        for match in _COORDINATE.finditer(text):
+            is_row = (match["axis"] or match["named"] or match["chinese"]).lower() in ("row", "line", "行")
+            number = spelled_value(match["before"] or match["after"] or match["nth"])
+            if waiting and waiting[0] != is_row and match.start() - waiting[2].end() < 120:
+                row, column = (number, waiting[1]) if is_row else (waiting[1], number)
+                found.append(Mention(f"{row}, {column}", waiting[2].start(), match.end()))
+                waiting = None
+            else:
+                waiting = is_row, number, match
+        return sorted(found, key=lambda mention: mention.start)
+
+    def read_sentence(self, text: str) -> str | None:
+        found = self.mentions(text)
+        if re.search(r"\b(?:rows?|columns?) \d+ or \d", text) or offers_alternatives(text, found[-2:]):
+            return UNDECIDED
+        return single(in_bold(text, found) or [m for m in found if text[m.start] == "["] or found)
+
+    def read_announced(self, statement: Statement, following: Response) -> str | None:
+        return None if self.find(statement.text) else single(self.mentions("\n".join(following.lines[:3])))
+
+    def read_implied(self, response: Response) -> str | None:
+        """The row and the column stand in different sentences."""
+        return single(self.mentions("\n".join(response.lines[-5:])[-3000:]))

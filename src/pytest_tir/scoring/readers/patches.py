@@ -1,0 +1,104 @@
+"""Reads a set of patches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from pytest_tir.scoring.passages import GIVES_UP, Response, Statement
+from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold
+from pytest_tir.scoring.readers.numerals import INDEX
+
+_EMPTY = "[]"
+_RANGE = r" ?(?:-|to|through) ?"
+_ITEM = rf"{INDEX}(?:{_RANGE}{INDEX})?"
+_RUN = re.compile(rf"{_ITEM}(?:\**(?: ?[,、&和/]\n? ?(?:and )?| and | )\**(?:patch )?#?{_ITEM}){{0,400}}|\[\s?\]", re.I)
+_LABEL = re.compile(
+    r"(?:patch(?:es)?|indices|index|cells?|tiles?)(?:\(es\))?(?: (?:are|is|number))?[ :*#(]*$|[\[{]\s*$", re.IGNORECASE
+)
+_ALIKE = re.compile(
+    r"\bsame\b|identical|unchanged|\bmatch|\bno (?:\w+ )?(?:differ|change)|n[o']t differ|numbered|相同|一致",
+    re.IGNORECASE,
+)
+_DIFFERENT = re.compile(r"differ|change|missing|final|result|output|sorted|list|combin|不同|差异", re.IGNORECASE)
+_NO_DIFFERENCE = re.compile(
+    r"images (?:are|appear|look)(?: to be)? identical|no differences (?:between|were|found)", re.I
+)
+
+
+class PatchReader(Reader):
+    def find(self, text: str) -> list[Mention]:
+        found = []
+        for match in _RUN.finditer(text):
+            bounds = re.findall(rf"(\d+)(?:{_RANGE}(\d+))?", match[0], re.IGNORECASE)
+            patches = (
+                n for first, last in bounds for n in range(int(first), min(int(last or 0), 400) + 1) or [int(first)]
+            )
+            found.append(Mention(_spell(patches), *match.span()))
+        return found
+
+    def _lists(self, text: str) -> list[Mention]:
+        """A lone number is a patch only where the text calls it one."""
+        return [
+            mention
+            for mention in self.mentions(text)
+            if _LABEL.search(text, max(0, mention.start - 20), mention.start)
+            or (
+                re.search(r"[,、[]|and", text[mention.start : mention.end])
+                and not re.search(r"(?:rows?|col\w*) $", text[: mention.start], re.I)
+            )
+        ]
+
+    def read_stated(self, text: str) -> str | None:
+        found = self.mentions(text)
+        if found and not re.search(r"\w", text[: found[0].start]) and not re.match(r" [a-z]", text[found[0].end :]):
+            return super().read_stated(text)
+        return self.read_sentence(f"final {text}")
+
+    def read_sentence(self, text: str) -> str | None:
+        clauses = re.split(r";|\b(?:while|but|whereas)\b|, and (?=[a-z ]*(?:rest|other))", text)
+        kept = " ".join(clause for clause in clauses if not _ALIKE.search(clause))
+        found = self._lists(kept)
+        if not found or not (_DIFFERENT.search(kept) or "[" in kept or in_bold(kept, found)):
+            return None
+        if re.search(r"[\d\]] or [\[\d]", kept):
+            return UNDECIDED
+        return _union([m for m in found if kept[: m.start].endswith("[")][-1:] or found)
+
+    def read_announced(self, statement: Statement, following: Response) -> str | None:
+        return self._read_items(following) if following.sentences and following.sentences[0].is_item else None
+
+    def read_layout(self, response: Response) -> str | None:
+        """A closing list in brackets, or else findings one by one with no list after them."""
+        tail = response.text[-1500:]
+        bracketed = [m for m in self.mentions(tail) if tail[: m.start].rstrip().endswith("[")]
+        if bracketed and not self._lists(tail[bracketed[-1].end :]) and not GIVES_UP.search(tail, bracketed[-1].end):
+            line = tail[: bracketed[-1].start].rpartition("\n")[2]
+            if not re.match(r"[-*•] |\d+\. ", line) and not re.search(r"[\d\]] or \[$", line):
+                return bracketed[-1].value
+        for sentence in reversed(response.sentences):
+            if not sentence.is_item and not re.match(r"\W*patch \d+\W*:", sentence.text, re.IGNORECASE):
+                if self.read_alone(sentence.text) or self.read_sentence(sentence.text):
+                    return None
+            elif self._lists(sentence.text):
+                is_summary = re.search(r"final|combin|sorted|\ball\b", sentence.text, re.IGNORECASE)
+                return (self.read_sentence(sentence.text) if is_summary else None) or self._read_items(response)
+        return None
+
+    def _read_items(self, response: Response) -> str | None:
+        items = [
+            line[:1000] for line in response.lines[-200:] if re.match(r"[-*•|] |\**\d+\.|\**patch", line, re.IGNORECASE)
+        ]
+        found = [mention for item in items if not _ALIKE.search(item) for mention in self._lists(item)]
+        return _union(found) if found else None
+
+    def read_implied(self, response: Response) -> str | None:
+        return _EMPTY if response.prose and _NO_DIFFERENCE.search(response.prose[-1]) else None
+
+
+def _spell(patches: Iterable[int]) -> str:
+    return ", ".join(map(str, sorted(set(patches)))) or _EMPTY
+
+
+def _union(mentions: list[Mention]) -> str:
+    return _spell(int(number) for mention in mentions for number in re.findall(r"\d+", mention.value))

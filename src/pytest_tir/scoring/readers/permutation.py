@@ -1,0 +1,93 @@
+"""Reads an order of jigsaw pieces, as one list or as a grid. A repeated piece is kept as it was written."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cached_property
+from itertools import groupby
+
+from pytest_tir.scoring.passages import Response, Statement
+from pytest_tir.scoring.readers.base import Mention, Reader
+from pytest_tir.scoring.readers.numerals import INDEX
+
+_ROW = re.compile(
+    rf"{INDEX}(?:[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece )?{INDEX}){{0,400}}|(?:\[{INDEX}\] ?){{3,20}}", re.I
+)
+_LABEL = re.compile(
+    r"\b(?:row|line|position|col(?:umn)?) ?#?\d{1,2}(?:-\d{1,2})?\b|\b(?:position )?\(\d, ?\d\)|\b\d{1,2}(?:st|nd|rd|th)\b"
+    r"|第\d{1,2}[行排]|\b\d ?(?:x|by) ?\d\b|^\d{1,2}[.)] (?=[^\n]{0,30}\d)|(?<=\d )\([a-z][^()\n]{0,80}\)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BETWEEN_ROWS = re.compile(r"[^\n]{0,80}\n(?:[-|:+ ]*\n)?(?:[^\n]{0,40}:\**\n)?[^\n]{0,40}|[ *]*[;/\].,][^\n]{0,30}")
+_SCRAMBLED = re.compile(r"\b(?:current|scrambled|shuffled|given|shown)\b[^.\n]*:\W*$", re.IGNORECASE)
+
+
+class PermutationReader(Reader):
+    fits_one_line = False
+
+    @cached_property
+    def _examples(self) -> set[str]:
+        return {_spell(row[0]) for row in _ROW.finditer(self.question.prompt)}
+
+    def find(self, text: str) -> list[Mention]:
+        masked = _LABEL.sub(lambda label: "_" * len(label[0]) if label[0][0] != "(" else " " * len(label[0]), text)
+        blocks: list[list[re.Match[str]]] = []
+        for row in _ROW.finditer(masked):
+            if blocks and _BETWEEN_ROWS.fullmatch(masked, blocks[-1][-1].end(), row.start()):
+                blocks[-1].append(row)
+            else:
+                blocks.append([row])
+        found = (mention for block in blocks for mention in self._orders(block, masked))
+        return [mention for mention in found if mention.value not in self._examples]
+
+    def _orders(self, block: list[re.Match[str]], text: str) -> list[Mention]:
+        """Rows make one order where they continue after a comma or form a square. A long row is one by itself."""
+        pieces = self.question.pieces
+        long_row = pieces if pieces == 4 else max(7, math.isqrt(pieces or 0) + 1)
+        if len(block) > 1 and all(text.startswith(",\n", row.end()) for row in block[:-1]):
+            return [_join(block)] if sum(map(_width, block)) >= long_row else []
+        found = []
+        for width, group in groupby(block, key=_width):
+            rows = list(group)
+            if width == 1 and len(rows) in ((pieces,) if pieces else (9, 16, 25, 36)):
+                found.append(_join(rows))
+            elif width != pieces and (width > 2 or width * width == pieces) and len(rows) % width == 0:
+                found.append(_join(rows[-width:]))
+            elif width >= long_row:
+                found += [_join([row]) for row in rows]
+            elif width > 2 and width * len(rows) == pieces:
+                found.append(_join(rows))
+        return found
+
+    def read_alone(self, text: str) -> str | None:
+        order = _spell(text)
+        is_list = "," in order and not re.search(r"[^\W\d]|\d{5}|\.\d", text)
+        return order if is_list and order not in self._examples else None
+
+    def read_sentence(self, text: str) -> str | None:
+        return None
+
+    def read_announced(self, statement: Statement, following: Response) -> str | None:
+        return self.read_layout(following)
+
+    def read_layout(self, response: Response) -> str | None:
+        """The last order that is not a description of the scrambled picture."""
+        for mention in reversed(self.mentions(response.text)):
+            before = response.text[max(0, mention.start - 120) : mention.start]
+            in_sequence = mention.value == ", ".join(map(str, range(1, mention.value.count(",") + 2)))
+            if not (in_sequence and _SCRAMBLED.search(re.sub(r"(?i)row 1\W*$", "", before))):
+                return mention.value
+        return None
+
+
+def _spell(text: str) -> str:
+    return ", ".join(str(int(number)) for number in re.findall(r"\d{1,4}", text))
+
+
+def _width(row: re.Match[str]) -> int:
+    return len(re.findall(r"\d+", row[0]))
+
+
+def _join(rows: list[re.Match[str]]) -> Mention:
+    return Mention(_spell(" ".join(row[0] for row in rows)), rows[0].start(), rows[-1].end())

@@ -1,0 +1,224 @@
+"""Each form in which models give an answer, and each in which they only seem to."""
+
+import pytest
+
+from pytest_tir.scoring.extract import extract
+from pytest_tir.scoring.question import Kind, Question, parse_options
+
+TILT = Question("By how much is the mast tilted?\nA. 10°\nB. 20°\nC. 35°\nD. 50°\nE. 65°", Kind.CHOICE)
+PAINT = Question("What colour is the door? (A) Blue (B) Dark blue (C) Black and red (D) Red", Kind.CHOICE)
+DIAL = Question("Where is the needle?\nA 1.5-2\nB 2-2.5\nC 2.5-3\nD None of the above", Kind.CHOICE)
+ROUTE = Question("Which moves reach the exit?\nA. RRDD\nB. RRDDLD\nC. DDRR\nD. DRDR\nE. No answer", Kind.CHOICE)
+POINT = Question("Which point is on the circle?\nA. Point D\nB. Point O\nC. Point B\nD. Point A", Kind.CHOICE)
+SIGN = Question("Is the shop open?\nA. Cannot be determined\nB. Yes\nC. No", Kind.CHOICE)
+TWINS = Question("How long is the road?\nA. 700\nB. 600\nC. 650\nD. 600", Kind.CHOICE)
+FAR = Question("两座桥相距多远？\nA. 2km\nB. 4km\nC. 6km", Kind.CHOICE)
+LINES = Question("Which lines cross?\nA.p and q\nB.q and r\nC.r and s\nD.p and s\nName every one.", Kind.MULTI_CHOICE)
+GOATS = Question("How many goats are in the picture? Reply with an integer, such as 1, 2, 3.", Kind.INTEGER)
+NINES = Question("How many times does the digit 9 appear in the grid?", Kind.INTEGER)
+METER = Question("What does the meter read? Give one decimal place (e.g., 1.1).", Kind.DECIMAL)
+CELL = Question("In which row and column is the Q? For example, [1, 2] is row one and column two.", Kind.PAIR)
+SPOT = Question('List the patches that differ, for example {"different_patches": [2, 5, 6]}.', Kind.SET)
+PIECES = Question("Put the pieces in order.\nFor example, 2, 9, 4, 7, 5, 3, 6, 1, 8.", Kind.PERMUTATION, 9)
+ORDER = "5, 1, 9, 3, 7, 2, 8, 6, 4"
+
+FORMS = {
+    "bare": [
+        (TILT, "c", "C"),
+        (TILT, "(D)", "D"),
+        (TILT, " B. 20°", "B"),
+        (TILT, "**E**\n\nThe mast leans far more than 50°.", "E"),
+        (TILT, "A\nThe mast is nearly upright, unlike in B.", "A"),
+        (GOATS, "14.", "14"),
+        (GOATS, "**6**\n\n2 stand by the gate, and there are 4 in the field.", "6"),
+        (METER, "0.115 cm", "0.115"),
+        (CELL, "[1, 2]", "1, 2"),
+        (CELL, "31, 8", "31, 8"),
+        (SPOT, "9, 3, 3, 12", "3, 9, 12"),
+        (SPOT, "[]", "[]"),
+        (PIECES, f"[{ORDER}]", ORDER),
+        (PIECES, "5 1 9 3 7 2 8 6 4", ORDER),
+    ],
+    "markup": [
+        (TILT, "**Answer:** `D`", "D"),
+        (TILT, "### Final Answer\n\n**C. 35°**", "C"),
+        (TILT, r"Hence $\boxed{\textbf{(B)}\ 20^\circ}$.", "B"),
+        (TILT, r"\[ \boxed{65^{\circ}} \]", "E"),
+        (TILT, "<answer> a </answer>", "A"),
+        (TILT, "I measured it. <|begin_of_box|>D<|end_of_box|>", "D"),
+        (TILT, '```json\n{"reason": "more than B", "answer": "C"}\n```', "C"),
+        (TILT, "<answer>The mast leans a lot. It is not 10°. So it is tilted by 50°.</answer>", "D"),
+        (METER, r"The reading is \(\dfrac{7}{4}\) V.", "1.75"),
+        (GOATS, r"$\boxed{1{,}320}$", "1320"),
+        (GOATS, "Answer: 3 + 5 = 8", "8"),
+        (CELL, r"\boxed{\left[ 12,\ 40 \right]}", "12, 40"),
+        (SPOT, '```json\n{\n  "different_patches": [\n    4,\n    11,\n    12\n  ]\n}\n```', "4, 11, 12"),
+        (SPOT, '{"different_patches": []}', "[]"),
+        (PIECES, r"\boxed{\begin{matrix} 5 & 1 & 9 \\ 3 & 7 & 2 \\ 8 & 6 & 4 \end{matrix}}", ORDER),
+    ],
+    "option by its text": [
+        (TILT, "The mast is tilted by about 35 degrees.", "C"),
+        (PAINT, "The door is painted dark blue.", "B"),
+        (PAINT, "It's red.", "D"),
+        (PAINT, "The door is black and red.", "C"),
+        (DIAL, "The needle sits between 2 and 2.5.", "B"),
+        (DIAL, "It points to 2.5–3.", "C"),
+        (ROUTE, "Following the corridor gives RRDDLD.", "B"),
+        (ROUTE, "None of the given sequences reaches the exit.", "E"),
+        (ROUTE, "**A** hits a wall.\n**B** leaves the maze.\n\n**Answer: E. No answer**", "E"),
+        (POINT, "The circle passes through point D.", "A"),
+        (POINT, "The answer is B. Point O", "B"),
+        (POINT, "The answer is D.", "D"),
+        (SIGN, "This cannot be determined from the photo.", "A"),
+        (SIGN, "No, the shutters are down.", "C"),
+        (SIGN, "The shop is open because there is no shutter.", "B"),
+        (SIGN, "The shop isn't open.", "C"),
+        (TWINS, "It is 600.", None),
+        (TWINS, "D. 600", "D"),
+    ],
+    "words, units and Chinese": [
+        (GOATS, "I can make out twenty-three goats.", "23"),
+        (GOATS, "There is only one goat in the picture.", "1"),
+        (GOATS, "There are no goats here.", "0"),
+        (NINES, "The digit 9 appears twice.", "2"),
+        (NINES, "The digit 9 appears 9 times.", "9"),
+        (NINES, "In the grid, 9 occurs 4 times.", "4"),
+        (GOATS, "图里一共有二十一只羊。", "21"),
+        (GOATS, "答案：１７", "17"),
+        (METER, "It shows −3.20 V.", "-3.2"),
+        (METER, "Roughly 2.4 bar (35 psi).", "2.4"),
+        (FAR, "量得约为4km。", "B"),
+        (FAR, "综上，应选Ｃ。", "C"),
+        (CELL, "它位于第十二行第 7 列。", "12, 7"),
+        (CELL, "The Q is in the 3rd column of the eleventh row.", "11, 3"),
+    ],
+    "rejected and revised": [
+        (TILT, "It is not B; the mast is tilted by 50°.", "D"),
+        (TILT, "The answer is C rather than D.", "C"),
+        (TILT, "Option A is incorrect, and option E fits.", "E"),
+        (TILT, "The answer is B. Wait, the horizon is sloped too. So it is C.", "C"),
+        (TILT, "The answer is D. If the photo were mirrored, the answer would be A.", "D"),
+        (TILT, "A. 10° - too little\nB. 20° - too little\nC. 35° - fits\n\nSo I pick C.", "C"),
+        (TILT, "A tall mast like this one leans by 20°.", "B"),
+        (GOATS, "The answer is 4. Actually, one hides behind the shed, so there are 5.", "5"),
+        (PIECES, f"The correct order is 1, 5, 9, 3, 7, 2, 8, 6, 4. The sky is off, so swap two:\n{ORDER}", ORDER),
+    ],
+    "long reasoning": [
+        (GOATS, "There are 5 goats in the picture. One is white. Two of them are asleep.", "5"),
+        (GOATS, "I see **4 goats**:\n1. One by the gate\n2. Two on the hill\n3. One in the shed", "4"),
+        (GOATS, "There are 7 goats in the picture: 3 on the left and 4 on the right.", "7"),
+        (GOATS, "There are 3 goats in the picture. It is too dark to tell whether more are hidden.", "3"),
+        (GOATS, "I can't count them exactly, but there are about 12 goats.", "12"),
+        (NINES, "Row 1: none\nRow 2: 2 (columns 4 and 8)\nRow 3: 1\n\nTotal: 2 + 1 = 3", "3"),
+        (NINES, "- Row 4, column 2\n- Row 7, column 9\n\nThe digit 9 appears **2** times in this 10x10 grid.", "2"),
+        (METER, "Each tick is 0.2. The needle is 3 ticks past 4.\nReading = 4 + 3 × 0.2 = 4.6 V", "4.6"),
+        (CELL, "Row 1 has only O. Row 2 too.\nThe Q is here:\n- **Row:** 14\n- **Column:** 6", "14, 6"),
+        (CELL, "At [3, 4] there is an O. The Q is in row 9, column 21.\n\n**[9, 21]**", "9, 21"),
+        (CELL, "Final answer:\nRow: 5\nColumn: 17", "5, 17"),
+        (SPOT, "Row 1: patches 1, 2, 3\n- Patch 1: same\n- Patch 2: the hat is red\n- Patch 3: a bird is gone", "2, 3"),
+        (SPOT, "1. The sun (patch 3)\n2. The fence (patches 7 and 8)\n\nSorted: 3, 7, 8", "3, 7, 8"),
+        (SPOT, "Patches 1 and 2 are identical, while patches 5-7 and 10 differ.", "5, 6, 7, 10"),
+        (SPOT, 'So: {"different_patches": [1, 4]}\n\n- Patch 1: the cloud\n- Patch 9 was close.', "1, 4"),
+        (SPOT, "The grid has 12 patches.\n- The kite: [2]\n- The dog: [8, 9]\n\n[2, 8, 9]", "2, 8, 9"),
+        (PIECES, "Piece 5 is sky, and 1 and 9 join it.\n\nFinal answer:\n5, 1, 9\n3, 7, 2\n8, 6, 4", ORDER),
+        (PIECES, "| 5 | 1 | 9 |\n|---|---|---|\n| 3 | 7 | 2 |\n| 8 | 6 | 4 |", ORDER),
+        (PIECES, "- **Row 1:** 5, 1, 9\n- **Row 2:** 3, 7, 2\n- **Row 3:** 8, 6, 4", ORDER),
+        (PIECES, "Top: 5 (sky), 1 (sun), 9 (tree)\nMiddle: 3, 7, 2\nBottom: 8, 6, 4", ORDER),
+        (PIECES, "[[5, 1, 9], [3, 7, 2], [8, 6, 4]] is the 3x3 grid.", ORDER),
+        (PIECES, "\n".join(f"Position {i}: piece {p}" for i, p in enumerate(ORDER.split(", "), 1)), ORDER),
+        (PIECES, f"**{ORDER}**\n\nThe top row is 5, 1, 9 because of the sky.", ORDER),
+        (PIECES, "The order is 5, 5, 9, 3, 7, 2, 8, 6, 4.", "5, 5, 9, 3, 7, 2, 8, 6, 4"),
+        (PIECES, f"Draft: {ORDER}\nAnswer: 5, 1, 9, 3, 7, 2, 8, 6", "5, 1, 9, 3, 7, 2, 8, 6"),
+    ],
+    "several letters": [
+        (LINES, "DB", "BD"),
+        (LINES, "Both C and A cross.", "AC"),
+        (LINES, "The answer is A, B and D.", "ABD"),
+        (LINES, "Correct options:\n- B\n- C", "BC"),
+        (LINES, "Either A or C.", None),
+    ],
+    "thinking": [
+        (TILT, "<think>The answer is A.</think>E", "E"),
+        (TILT, "The answer is A, I think.</think>\n\nIt is 50°.", "D"),
+        (TILT, "<think>The answer is A, though", None),
+        (GOATS, "◁think▷3? 4?◁/think▷There are 6 goats.", "6"),
+        (GOATS, "[THINK]Answer: 2[/THINK]", None),
+    ],
+    "no single answer": [
+        (TILT, " \n", None),
+        (TILT, "...", None),
+        (TILT, "It is B or D.", None),
+        (TILT, "Answer: A, B, C, D, E", None),
+        (TILT, "The answer is G.", None),
+        (TILT, "It is 28°, which is not among the options.", None),
+        (TILT, "A. 10°\nB. 20°\nC. 35°", None),
+        (TILT, TILT.prompt, None),
+        (TILT, "A photo this dark tells me nothing.", None),
+        (GOATS, "There are 5 or 6 goats.", None),
+        (GOATS, "There are 10-15 goats.", None),
+        (GOATS, "Step 1: look.\nStep 2: count.\nI am unable to see the picture.", None),
+        (GOATS, "I should reply with an integer, such as 1, 2, 3.", None),
+        (GOATS, r"\boxed{\text{unknown}}", None),
+        (CELL, "It is at [3, 4] or [3, 5].", None),
+        (CELL, "I will use the format [1, 2], but I can't find it.", None),
+        (SPOT, SPOT.prompt, None),
+        (PIECES, "For example, 2, 9, 4, 7, 5, 3, 6, 1, 8.", None),
+        (PIECES, "The scrambled picture shows:\n1, 2, 3\n4, 5, 6\n7, 8, 9\nI can't solve it.", None),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "expected"),
+    [pytest.param(*case, id=f"{form}-{n}") for form, cases in FORMS.items() for n, case in enumerate(cases)],
+)
+def test_form(question, response, expected):
+    assert extract(question, response).answer == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "expected"),
+    [
+        (TILT, "It looks like 20°, so B. Measuring the", None),
+        (TILT, "Perhaps the answer is B. Wait, let me measure the", None),
+        (TILT, "Final answer: B\n\nThe mast leans because the", "B"),
+        (GOATS, "The answer is 1", None),
+        (GOATS, r"\boxed{12} \boxed{12} \boxed{1", "12"),
+        (SPOT, '{"different_patches": [1, 2, ', None),
+        (PIECES, f"One try is {ORDER}. Then", None),
+        (Question("Read it.", Kind.TEXT), "It might be PLUM or", None),
+    ],
+)
+def test_a_cut_off_reply_counts_only_with_an_explicit_final_answer(question, response, expected):
+    assert extract(question, response, cut_off=True).answer == expected
+
+
+def test_the_strategy_that_fired_is_named():
+    responses = ["B", "The answer is B.", "B\nIt leans.", "It leans. So it is 20°.", "I'd say **20°** here."]
+    assert [extract(TILT, r).strategy for r in responses] == ["bare", "stated", "opening", "concluded", "emphasised"]
+
+
+@pytest.mark.parametrize("loop", ["again ", "1, ", "\\boxed{", "**", "A", "<think></think>", "(((", "row 1 ", "\n"])
+def test_an_answer_before_a_megabyte_of_looping_is_found(loop):
+    response = "Some working. " * 2000 + "\nFinal answer: C\n\nDone. " + loop * (1_000_000 // len(loop))
+    assert extract(TILT, response, cut_off=True).answer == "C"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "\nA. x\nB. y z",
+        "\nA x\nB y z",
+        "\nA: x\nB: y z",
+        "\nA) x\nB) y z\n",
+        "\nA.x\nB.y z",
+        " (A) x (B) y z",
+        "\n A. x \n B.  y z ",
+    ],
+)
+def test_option_styles(options):
+    assert parse_options("A dog runs.\nWhere to?" + options) == [("A", "x"), ("B", "y z")]
+
+
+def test_options_may_skip_or_repeat_a_letter():
+    assert [letter for letter, _ in parse_options("Which?\nA. 1\nB. 2\nD. 3\nE. 4\nD. 5")] == list("ABDED")
