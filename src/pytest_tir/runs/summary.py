@@ -1,0 +1,160 @@
+"""run.json: what was run, and the one verdict that every output shows."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+from pytest_tir.data.index import DataIdentity
+
+FORMAT = 1
+Verdict = Literal["pass", "measured", "fail", "incomplete"]
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "measured": 0, "fail": 1, "incomplete": 2}
+
+
+class Request(msgspec.Struct, frozen=True):
+    """The settings that can change a model's answers, as they were asked for. Names are those of the options."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    system_prompt: str | None = None
+    extra_body: dict[str, Any] | None = None
+    max_pixels: int | None = None
+    tools: str | None = None
+    max_turns: int | None = None
+    tool_timeout: float | None = None
+
+
+class Judge(msgspec.Struct, frozen=True):
+    model: str
+    strategy: str
+    served_model: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.model} ({self.strategy})"
+
+
+class Shard(msgspec.Struct, frozen=True):
+    index: int
+    count: int
+    whole: list[int]  # the ids of all shards together
+
+
+class Setup(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    model: str
+    served_model: str | None = None
+    served_root: str | None = None
+    endpoint: str | None = None
+    request: Request | None = None  # null for responses that came from elsewhere
+    judge: Judge | None = None
+    data: DataIdentity
+    scorer_version: int
+    package_version: str
+    started: str
+    missed_probe_word: bool = False
+    shard: Shard | None = None
+    selected: list[int] = []
+
+
+class Change(msgspec.Struct, frozen=True):
+    """The paired comparison of one row with the baseline. Accuracies and drops are fractions."""
+
+    baseline: float
+    change: float
+    low: float
+    high: float
+    lost: int
+    gained: int
+    p_value: float
+    level: float | None  # null where the row is not judged
+    detectable: float | None
+
+
+class Row(msgspec.Struct, kw_only=True):
+    n: int
+    selected: int
+    accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+    rules_accuracy: float | None = None
+    floor: float | None = None
+    verdict: Verdict = "measured"
+    change: Change | None = None
+    mean_turns: float | None = None
+    tool_calls: int | None = None
+    used_tools: int | None = None
+
+
+class Check(msgspec.Struct, frozen=True):
+    name: str
+    row: str
+    passed: bool
+    reason: str
+
+
+class Usage(msgspec.Struct, frozen=True):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
+
+
+class Summary(Setup, kw_only=True):
+    verdict: Verdict = "incomplete"
+    partial: bool = False
+    reasons: list[str] = []
+    notes: list[str] = []
+    overall: Row = msgspec.field(default_factory=lambda: Row(n=0, selected=0))
+    subsets: dict[str, Row] = {}
+    checks: list[Check] = []
+    statuses: dict[str, int] = {}
+    usage: Usage = Usage()
+    adaptations: list[str] = []
+    thresholds: str | None = None
+    baseline: str | None = None
+    resume_command: str | None = None
+    run_dir: str | None = None
+
+    @classmethod
+    def of(cls, setup: Setup) -> Summary:
+        return cls(**{name: getattr(setup, name) for name in Setup.__struct_fields__})
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def rows(self) -> dict[str, Row]:
+        return self.subsets | {"overall": self.overall}
+
+    @property
+    def headline(self) -> str:
+        return f"{self.verdict}{' (partial)' if self.partial else ''}"
+
+
+def request_differences(before: Request | None, now: Request | None, ignoring: tuple[str, ...] = ()) -> list[str]:
+    if before is None or now is None:
+        return []
+    return [
+        f"--{name.replace('_', '-')} was {getattr(before, name)!r} and is now {getattr(now, name)!r}"
+        for name in Request.__struct_fields__
+        if name not in ignoring and getattr(before, name) != getattr(now, name)
+    ]
+
+
+def differences(before: Setup, now: Setup) -> list[str]:
+    """Why results of these two can't be parts of one run."""
+    pairs: dict[str, tuple[object, object]] = {
+        "the model": (before.model, now.model),
+        "the data's fingerprint": (before.data.fingerprint, now.data.fingerprint),
+        "the judge": (str(before.judge), str(now.judge)),
+    }
+    # A server that did not say leaves nothing to compare.
+    if before.served_model and now.served_model:
+        pairs["the model that the server names"] = before.served_model, now.served_model
+    if before.served_root and now.served_root:
+        pairs["the model's root in /models"] = before.served_root, now.served_root
+    found = [f"{name} was {old!r} and is now {new!r}" for name, (old, new) in pairs.items() if old != new]
+    return found + request_differences(before.request, now.request)
