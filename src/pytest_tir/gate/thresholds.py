@@ -1,0 +1,148 @@
+"""Reads thresholds.yaml strictly: a mistyped floor must never mean no floor."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from pathlib import Path, PureWindowsPath
+
+import yaml
+
+from pytest_tir.data.index import DataIdentity
+from pytest_tir.errors import UsageError
+from pytest_tir.files import read_limited
+from pytest_tir.text import one_line, suggest
+
+DEFAULT_FALSE_ALARM_RATE = 0.05
+Floors = dict[str, float]  # by subset, and "overall"
+
+
+@dataclass
+class Thresholds:
+    path: Path | None = None
+    dataset: str | None = None
+    floors: Floors = field(default_factory=dict)
+    models: dict[str, Floors] = field(default_factory=dict)
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
+    tolerance: float = 0.0
+    subset_lines: dict[str, int] = field(default_factory=dict)
+
+    def suits(self, data: DataIdentity) -> bool:
+        return self.dataset in (None, data.fingerprint) or self.dataset == data.name in ("tir-bench", "demo")
+
+    def check_against(self, data: DataIdentity) -> None:
+        if not self.suits(data):
+            raise UsageError(
+                f"{self.path} is for the data set {self.dataset!r}, but the data is {data.describe()}. "
+                "Give --thresholds FILE, or measure with --no-gate and make floors with `tir calibrate`."
+            )
+        for name, line in self.subset_lines.items():
+            if name not in data.sizes:
+                raise UsageError(
+                    f"{self.path}, line {line}: the data has no subset {name!r}. {suggest(name, data.sizes)}"
+                )
+
+    def for_model(self, model: str) -> tuple[str | None, Floors]:
+        """The glob that matched, and the floors that apply."""
+        names = (model.lower(), PureWindowsPath(model).name.lower())
+        for glob, floors in self.models.items():
+            if any(name == glob.lower() or fnmatchcase(name, glob.lower()) for name in names):
+                return glob, self.floors | floors
+        return None, self.floors
+
+
+class _Mistake(Exception):
+    def __init__(self, node: yaml.Node, problem: str) -> None:
+        super().__init__(f"line {node.start_mark.line + 1}: {problem}")
+
+
+def read_thresholds(path: Path) -> Thresholds:
+    try:
+        root = yaml.compose(read_limited(path, 1), yaml.SafeLoader)
+        if root is None or not root.value:
+            raise UsageError(f"{path}, line 1: the file is empty. To measure without floors, use --no-gate.")
+        return _thresholds(root, Thresholds(path))
+    except _Mistake as mistake:
+        raise UsageError(f"{path}, {mistake}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " Put a glob that starts with * in quotes." if "alias" in f"{error.context} {error.problem}" else ""
+        raise UsageError(f"{path}, line {line}: not valid YAML ({error.problem}).{hint}") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path} can't be read as text. Save it as UTF-8. {one_line(str(error))}") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply: thresholds need four levels.") from None
+
+
+def _thresholds(root: yaml.Node, found: Thresholds) -> Thresholds:
+    top = _mapping(root, ("dataset", "overall", "subsets", "models", "baseline"))
+    if "dataset" in top:
+        node = top["dataset"][1]
+        if not isinstance(node, yaml.ScalarNode) or not re.fullmatch(r"tir-bench|demo|[\da-f]{16}", node.value, re.I):
+            raise _Mistake(node, "dataset must be tir-bench, demo, or the fingerprint that a summary shows.")
+        found.dataset = node.value.lower()
+    found.floors = _floors(top, found.subset_lines)
+    for glob, entry in _section(top, "models").values():
+        found.models[glob.value] = _floors(_mapping(entry, ("overall", "subsets")), found.subset_lines)
+        if not found.models[glob.value]:
+            raise _Mistake(glob, f"the entry {glob.value!r} sets no floor.")
+    baseline = _section(top, "baseline", ("false_alarm_rate", "tolerance"))
+    if "tolerance" in baseline:
+        found.tolerance = _fraction(*baseline["tolerance"])
+        if found.tolerance == 1:
+            raise _Mistake(baseline["tolerance"][1], "a tolerance of 1 is 100%, which nothing can fail. Write 1%.")
+    if "false_alarm_rate" in baseline:
+        found.false_alarm_rate = _fraction(*baseline["false_alarm_rate"])
+        if not 1e-6 <= found.false_alarm_rate <= 0.5:
+            raise _Mistake(baseline["false_alarm_rate"][1], "false_alarm_rate must be from 0.0001% to 50%.")
+    return found
+
+
+_Entries = dict[str, tuple[yaml.Node, yaml.Node]]
+
+
+def _mapping(node: yaml.Node, known: Collection[str] | None = None) -> _Entries:
+    if not isinstance(node, yaml.MappingNode):
+        raise _Mistake(node, "expected `key: value` lines here, with a space after each colon.")
+    entries: _Entries = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _Mistake(key, "a key must be plain text. Put a glob in quotes.")
+        name = key.value.strip().lower()
+        if name in entries:
+            raise _Mistake(key, f"{key.value!r} is given twice.")
+        if known is not None and name not in known:
+            raise _Mistake(key, f"unknown key {key.value!r}. {suggest(name, known)}")
+        entries[name] = key, value
+    return entries
+
+
+def _section(entries: _Entries, name: str, known: Collection[str] | None = None) -> _Entries:
+    """A heading whose lines are all commented out is an empty section."""
+    return _mapping(entries[name][1], known) if name in entries and entries[name][1].value != "" else {}
+
+
+def _floors(entries: _Entries, subset_lines: dict[str, int]) -> Floors:
+    floors = {"overall": _fraction(*entries["overall"])} if "overall" in entries else {}
+    for name, (key, value) in _section(entries, "subsets").items():
+        floors[name] = _fraction(key, value)
+        subset_lines.setdefault(name, key.start_mark.line + 1)
+    return floors
+
+
+def _fraction(key: yaml.Node, node: yaml.Node) -> float:
+    text = node.value.strip() if isinstance(node, yaml.ScalarNode) else ""
+    match = re.fullmatch(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE]-?\d{1,2})?)\s*(%?)", text[:50])
+    if not match:
+        raise _Mistake(
+            key, f"{key.value} needs a fraction such as 0.45 or a percentage such as 45%, not {text[:50]!r}."
+        )
+    number = Decimal(match[1]) / (100 if match[2] else 1)
+    if number > 1:
+        if not match[2] and number <= 100:
+            raise _Mistake(key, f"{key.value}: {text} is ambiguous. Write {text}% or {number / 100}.")
+        raise _Mistake(key, f"{key.value}: {text} is outside 0 to 1.")
+    return float(number)
