@@ -100,7 +100,7 @@ class Dialect:
         if self.limit is None:
             required = names_limit and re.search(r"required|missing", said, re.IGNORECASE)
             return replace(self, limit=DEFAULT_MAX_TOKENS // 2) if required else None
-        if overflows_context(fault) and (names_limit or says_too_large and str(self.limit) in said):
+        if overflows_context(fault) and (names_limit or (says_too_large and str(self.limit) in said)):
             # The room that is left differs from sample to sample, and the server knows it best.
             return replace(self, limit=None if self.limit == DEFAULT_MAX_TOKENS else self._lower(""))
         if names_limit:

@@ -158,6 +158,14 @@ class Redactor:
         """Placeholder keys such as EMPTY or 1234 stay, because masking them could change an answer."""
         return self._hide(text, shortest=8)
 
+    def data(self, value: Any, is_secret: bool = False) -> Any:
+        """JSON data, without the strings under names such as `api_key`."""
+        if isinstance(value, dict):
+            return {name: self.data(item, bool(_SECRET_NAME.search(name))) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.data(item, is_secret) for item in value]
+        return value if not isinstance(value, str) else MASK if is_secret else self.reply(value)
+
     def _hide(self, text: str, shortest: int) -> str:
         for secret in self._secrets:
             if len(secret) >= shortest:
