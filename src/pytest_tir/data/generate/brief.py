@@ -1,0 +1,78 @@
+"""What a task's generator is given, and what it returns."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from string import ascii_uppercase
+from typing import TypeVar
+
+from PIL import Image, ImageOps
+
+from pytest_tir.data.generate.scenes import landscape
+from pytest_tir.data.images import flatten
+from pytest_tir.errors import UsageError
+
+T = TypeVar("T")
+LEVELS = 4
+OPTIONS = 6
+
+
+@dataclass(frozen=True)
+class Drawing:
+    prompt: str
+    answer: str
+    images: list[Image.Image]
+    difficulty: int | None = None  # where the task has a measure of its own; else the level, from 1
+    format: str = "PNG"
+
+
+@dataclass(frozen=True)
+class Brief:
+    seed: int
+    task: str
+    index: int
+    level: int
+    photos: Sequence[Path] = field(default=(), repr=False)
+
+    @cached_property
+    def random(self) -> random.Random:
+        """A sample's own stream, so that it does not depend on how many others are drawn."""
+        return random.Random(f"{self.seed}/{self.task}/{self.index}")
+
+    def by_level(self, *values: T) -> T:
+        return values[self.level]
+
+    def form(self, *forms: str) -> str:
+        """Forms take turns in runs of six samples, each of which has every right letter once."""
+        return forms[self.index // OPTIONS % len(forms)]
+
+    def choice(self, question: str, options: Sequence[T], spell: str = "{}", shuffle: bool = True) -> tuple[str, str, T]:
+        """The prompt, the right letter and its option. The picture is then drawn to make that option true.
+
+        The options exist before the answer does, so nothing in the prompt can point to it.
+        """
+        listed = self.random.sample(options, OPTIONS) if shuffle else options
+        turns = random.Random(f"{self.seed}/{self.task}/letters/{self.index // OPTIONS}").sample(range(OPTIONS), OPTIONS)
+        right = turns[self.index % OPTIONS]
+        lines = [f"{letter}. {spell.format(option)}" for letter, option in zip(ascii_uppercase, listed, strict=False)]
+        return "\n".join([question, *lines]), ascii_uppercase[right], listed[right]
+
+    def ladder(self, lowest_start: int, highest_start: int, step: int = 1) -> list[int]:
+        start = self.random.randint(lowest_start, highest_start)
+        return [start + step * rung for rung in range(OPTIONS)]
+
+    def picture(self, size: tuple[int, int]) -> Image.Image:
+        """One of the user's photos, or else a drawn scene."""
+        if not self.photos:
+            return landscape(self.random, size)
+        path = self.random.choice(self.photos)
+        try:
+            with Image.open(path) as photo:
+                photo.draft("RGB", (max(size), max(size)))
+                return ImageOps.fit(flatten(photo), size, centering=(self.random.random(), self.random.random()))
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            raise UsageError(f"--photos: {path} can't be read: {error}.") from None
