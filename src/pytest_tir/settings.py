@@ -211,8 +211,9 @@ class Settings:
         return not (self.no_gate or self.shard)
 
     @property
-    def uses_judge(self) -> bool:
-        return bool(self.judge_model) and self.judge_strategy != "rule"
+    def judge_mode(self) -> str | None:
+        """llm_recall or llm. None where the rules score alone."""
+        return self.judge_strategy or "llm_recall" if self.judge_model and self.judge_strategy != "rule" else None
 
     def _refuse_contradictions(self) -> None:
         if self.judge_strategy != "rule" and not self.judge_model and (self.judge_strategy or self.judge_api_url):

@@ -18,7 +18,7 @@ import msgspec
 from pytest_tir.errors import UsageError
 from pytest_tir.files import read_limited, write_atomically
 from pytest_tir.runs.result import Result
-from pytest_tir.runs.summary import FORMAT, Summary
+from pytest_tir.runs.summary import FORMAT, Summary, members
 
 SUMMARY, SAMPLES, REPORT, MARKDOWN = "run.json", "samples.jsonl", "report.html", "summary.md"
 _TRAJECTORY_IMAGE = re.compile(r"trajectories/-?\d+/[\w-]+\.(?:png|jpg)")
@@ -32,7 +32,8 @@ class StoredRun:
 
     @property
     def unscored(self) -> int:
-        return sum(id not in self.results or self.results[id].score is None for id in self.summary.selected)
+        selected = (self.results.get(id) for _, id in members(self.summary.selected))
+        return sum(result is None or result.score is None for result in selected)
 
     def images_of(self, result: Result) -> dict[str, bytes]:
         """The images of a trajectory. Their names come from a file, so they are checked before use."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -10,6 +11,7 @@ from pytest_tir.data.index import DataIdentity
 
 FORMAT = 1
 Verdict = Literal["pass", "measured", "fail", "incomplete"]
+Selection = dict[str, list[int]]  # sample ids by subset
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "measured": 0, "fail": 1, "incomplete": 2}
 
 
@@ -38,7 +40,7 @@ class Judge(msgspec.Struct, frozen=True):
 class Shard(msgspec.Struct, frozen=True):
     index: int
     count: int
-    whole: list[int]  # the ids of all shards together
+    whole: Selection  # of all shards together
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -55,7 +57,7 @@ class Setup(msgspec.Struct, kw_only=True):
     started: str
     missed_probe_word: bool = False
     shard: Shard | None = None
-    selected: list[int] = []
+    selected: Selection = {}
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -134,6 +136,17 @@ class Summary(Setup, kw_only=True):
         return f"{self.verdict}{' (partial)' if self.partial else ''}"
 
 
+def selection_of(samples: Iterable[tuple[str, int]]) -> Selection:
+    selection: Selection = {}
+    for task, id in sorted(set(samples)):
+        selection.setdefault(task, []).append(id)
+    return selection
+
+
+def members(selection: Selection) -> list[tuple[str, int]]:
+    return [(task, id) for task, ids in selection.items() for id in ids]
+
+
 def request_differences(before: Request | None, now: Request | None, ignoring: tuple[str, ...] = ()) -> list[str]:
     if before is None or now is None:
         return []
@@ -144,17 +157,18 @@ def request_differences(before: Request | None, now: Request | None, ignoring: t
     ]
 
 
-def differences(before: Setup, now: Setup) -> list[str]:
+def differences(before: Setup, now: Setup, same_model: bool = True) -> list[str]:
     """Why results of these two can't be parts of one run."""
-    pairs: dict[str, tuple[object, object]] = {
-        "the model": (before.model, now.model),
-        "the data's fingerprint": (before.data.fingerprint, now.data.fingerprint),
+    pairs: dict[str, tuple[str | None, str | None]] = {
+        "the data set's fingerprint": (before.data.fingerprint, now.data.fingerprint),
         "the judge": (str(before.judge), str(now.judge)),
     }
-    # A server that did not say leaves nothing to compare.
-    if before.served_model and now.served_model:
+    if same_model:
+        pairs["the model"] = before.model, now.model
         pairs["the model that the server names"] = before.served_model, now.served_model
-    if before.served_root and now.served_root:
         pairs["the model's root in /models"] = before.served_root, now.served_root
-    found = [f"{name} was {old!r} and is now {new!r}" for name, (old, new) in pairs.items() if old != new]
+    # A server that did not say leaves nothing to compare.
+    found = [
+        f"{name} was {old!r} and is now {new!r}" for name, (old, new) in pairs.items() if old and new and old != new
+    ]
     return found + request_differences(before.request, now.request)

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from pytest_tir.data.sample import Sample
 from pytest_tir.scoring.extract import Extraction, extract
+from pytest_tir.scoring.judge import read_judge
 from pytest_tir.scoring.question import Kind, Question, question_of
 from pytest_tir.scoring.scorers import score_answer
 from pytest_tir.text import clip
@@ -50,8 +51,6 @@ def needs_judge(strategy: str | None, sample: Sample, response: str, by_rules: G
 
 
 def grade_by_judge(strategy: str | None, sample: Sample, said: str, by_rules: Grade) -> Grade:
-    from pytest_tir.scoring.judge import read_judge
-
     question = question_of(sample)
     answer = read_judge(question, said)
     return by_rules if answer is None and strategy != "llm" else _grade(sample, question, Extraction(answer, "judge"))

@@ -7,6 +7,7 @@ import re
 
 from pytest_tir.errors import SampleError
 from pytest_tir.model.client import Client
+from pytest_tir.model.reply import Reply
 from pytest_tir.model.request import Conversation
 from pytest_tir.model.thinking import split_thinking
 from pytest_tir.scoring.extract import extract
@@ -44,7 +45,7 @@ def judge_conversation(question: Question, response: str) -> Conversation:
     return conversation
 
 
-def ask_judge(client: Client, question: Question, response: str) -> str:
+def ask_judge(client: Client, question: Question, response: str) -> Reply:
     """The judge's reply. One that is neither an answer nor a "none" is a failure, never a zero for the model."""
     reply = client.chat(judge_conversation(question, response))
     said = reply.text.strip()
@@ -56,7 +57,7 @@ def ask_judge(client: Client, question: Question, response: str) -> str:
     )
     if read_judge(question, said) is None and not is_no_answer and not re.fullmatch(r"[\W\d]*\d\W*|\W*[A-Z]\W*", said):
         raise SampleError(f"Its reply holds no answer that we can read: {one_line(said, 200)}")
-    return said
+    return reply
 
 
 def read_judge(question: Question, said: str) -> str | None:

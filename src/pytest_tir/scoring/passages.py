@@ -69,8 +69,7 @@ GIVES_UP = re.compile(
     re.IGNORECASE,
 )
 _FUNCTION_WORDS = frozenset(
-    "a an the is are was were be do does did can could will would has have of in on at to for from by with and or "
-    "this that these those it its there what which how many much question following".split()
+    ["a", "an", "the", "is", "are", "was", "were", "be", "do", "does", "did", "can", "could", "will", "would", "has", "have", "of", "in", "on", "at", "to", "for", "from", "by", "with", "and", "or", "this", "that", "these", "those", "it", "its", "there", "what", "which", "how", "many", "much", "question", "following"]
 )
 
 
