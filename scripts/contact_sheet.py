@@ -1,6 +1,6 @@
 """Lays out samples of every task of a generated data set on one sheet.
 
-    python scripts/contact_sheet.py DATA SHEET.jpg [TASK...]
+python scripts/contact_sheet.py DATA SHEET.jpg [TASK...]
 """
 
 import sys
@@ -28,7 +28,10 @@ def main(source, target, *tasks):
             for number, name in enumerate(sample.images):
                 with Image.open(dataset.folder / name) as image:
                     sheet.paste(ImageOps.contain(image, (CELL - 10, room - 2)), (x, y + number * room))
-            prompt = " ".join(line[:12] + "..." if line[1:3] == ". " and len(line) > 16 else line for line in sample.prompt.split("\n"))
+            prompt = " ".join(
+                line[:12] + "..." if line[1:3] == ". " and len(line) > 16 else line
+                for line in sample.prompt.split("\n")
+            )
             lines = [f"{sample.name}, answer: {sample.answer}"[:66], *textwrap.wrap(prompt, 62, max_lines=4)]
             pen.multiline_text((x, y + CELL - 6), "\n".join(lines), "black", ImageFont.load_default(12))
     sheet.save(target, quality=80)

@@ -50,13 +50,17 @@ class Brief:
         """Forms take turns in runs of six samples, each of which has every right letter once."""
         return forms[self.index // OPTIONS % len(forms)]
 
-    def choice(self, question: str, options: Sequence[T], spell: str = "{}", shuffle: bool = True) -> tuple[str, str, T]:
+    def choice(
+        self, question: str, options: Sequence[T], spell: str = "{}", shuffle: bool = True
+    ) -> tuple[str, str, T]:
         """The prompt, the right letter and its option. The picture is then drawn to make that option true.
 
         The options exist before the answer does, so nothing in the prompt can point to it.
         """
         listed = self.random.sample(options, OPTIONS) if shuffle else options
-        turns = random.Random(f"{self.seed}/{self.task}/letters/{self.index // OPTIONS}").sample(range(OPTIONS), OPTIONS)
+        turns = random.Random(f"{self.seed}/{self.task}/letters/{self.index // OPTIONS}").sample(
+            range(OPTIONS), OPTIONS
+        )
         right = turns[self.index % OPTIONS]
         lines = [f"{letter}. {spell.format(option)}" for letter, option in zip(ascii_uppercase, listed, strict=False)]
         return "\n".join([question, *lines]), ascii_uppercase[right], listed[right]

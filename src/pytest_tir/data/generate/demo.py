@@ -24,6 +24,8 @@ def demo_folder(check_contents: bool = False) -> Path:
 
 
 def _draw(folder: Path) -> None:
-    briefs = [Brief(_SEED, task, index, level) for index, level in zip(_INDEXES, _LEVELS, strict=True) for task in TASKS]
+    briefs = [
+        Brief(_SEED, task, index, level) for index, level in zip(_INDEXES, _LEVELS, strict=True) for task in TASKS
+    ]
     samples = [write_sample(folder, brief) for brief in briefs]
     write_index(folder, [replace(sample, meta_data=sample.meta_data | {"demo": True}) for sample in samples])

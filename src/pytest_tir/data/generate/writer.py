@@ -52,7 +52,9 @@ def write_index(folder: Path, samples: Sequence[Sample]) -> None:
     write_atomically(folder / INDEX_NAME, json.dumps([sample.record() for sample in samples], indent=1) + "\n")
 
 
-def generate(folder: Path, per_task: int, seed: int, subsets: Sequence[str] = (), photos: Path | None = None) -> list[Sample]:
+def generate(
+    folder: Path, per_task: int, seed: int, subsets: Sequence[str] = (), photos: Path | None = None
+) -> list[Sample]:
     from tqdm import tqdm
 
     if not 1 <= per_task <= MAX_PER_TASK:
@@ -64,7 +66,9 @@ def generate(folder: Path, per_task: int, seed: int, subsets: Sequence[str] = ()
         raise UsageError(f"{folder} already holds {taken[0]}. Choose another folder.")
     tasks = [task for task in TASKS if task in subsets or not subsets]
     briefs = [Brief(seed, task, index, index % LEVELS) for index in range(per_task) for task in tasks]
-    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), initializer=_prepare, initargs=(_find_photos(photos),))
+    pool = ProcessPoolExecutor(
+        mp_context=multiprocessing.get_context("spawn"), initializer=_prepare, initargs=(_find_photos(photos),)
+    )
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
         try:

@@ -37,12 +37,24 @@ def _dial(ticks: int, labels: dict[int, str], reading: float, unit: str) -> Imag
     pen.circle(centre, 760, "white", "#333", 24)
     for tick in range(ticks + 1):
         angle = -135 + 270 * tick / ticks
-        pen.line([polar(centre, 620 if tick in labels else 665, angle), polar(centre, 715, angle)], "black", 9 if tick in labels else 5)
+        pen.line(
+            [polar(centre, 620 if tick in labels else 665, angle), polar(centre, 715, angle)],
+            "black",
+            9 if tick in labels else 5,
+        )
         if tick in labels:
             write(pen, polar(centre, 530, angle), labels[tick], 72)
     write(pen, (800, 1200), unit, 80)
     angle = -135 + 270 * reading / ticks
-    pen.polygon([polar(centre, 690, angle), polar(centre, 14, angle + 90), polar(centre, 90, angle + 180), polar(centre, 14, angle - 90)], "red")
+    pen.polygon(
+        [
+            polar(centre, 690, angle),
+            polar(centre, 14, angle + 90),
+            polar(centre, 90, angle + 180),
+            polar(centre, 14, angle - 90),
+        ],
+        "red",
+    )
     pen.circle(centre, 36, "#333")
     return image
 

@@ -36,7 +36,9 @@ def draw(brief: Brief) -> Drawing:
 
 def _cut(picture: Image.Image, side: int) -> list[Image.Image]:
     length = _SIZE // side
-    return [picture.crop((x, y, x + length, y + length)) for y in range(0, _SIZE, length) for x in range(0, _SIZE, length)]
+    return [
+        picture.crop((x, y, x + length, y + length)) for y in range(0, _SIZE, length) for x in range(0, _SIZE, length)
+    ]
 
 
 def _has_twins(pieces: list[Image.Image]) -> bool:

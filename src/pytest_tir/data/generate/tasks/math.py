@@ -25,7 +25,9 @@ def _point(pen: ImageDraw.ImageDraw, at: Point, name: str, label_towards: float)
 
 def _extend(brief: Brief, pen: ImageDraw.ImageDraw) -> tuple[str, str]:
     rng, names = brief.random, list("PQRSTU")
-    prompt, letter, right = brief.choice("If segment MN is extended beyond N, through which point does it pass?", names, "point {}")
+    prompt, letter, right = brief.choice(
+        "If segment MN is extended beyond N, through which point does it pass?", names, "point {}"
+    )
     rng.shuffle(names)
     heading, apart = rng.uniform(0, 360), brief.by_level(12, 9, 6, 4.5)
     origin = polar(_CENTRE, 480, heading + 180)

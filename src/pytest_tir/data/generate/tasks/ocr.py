@@ -27,6 +27,8 @@ def draw(brief: Brief) -> Drawing:
     width = round(font(size).getlength(text)) + size
     paper = tuple(rng.randint(brief.by_level(245, 200, 170, 150), 255) for _ in range(3))
     image, pen = canvas(width, brief.by_level(width, 2 * size, 2 * size, 2 * size), paper)
-    write(pen, (image.width / 2, image.height / 2), text, size, tuple(rng.randint(0, 25 * brief.level) for _ in range(3)))
+    write(
+        pen, (image.width / 2, image.height / 2), text, size, tuple(rng.randint(0, 25 * brief.level) for _ in range(3))
+    )
     turn = rng.choice((90, 180, 180, 270)) if brief.level else 0
     return Drawing(f"Which {what} is shown here? Copy it exactly.", text, [image.rotate(turn, expand=True)])

@@ -30,7 +30,10 @@ def _blot(rng: random.Random, share: float, raggedness: float) -> Image.Image:
     """An outline that is grown until its pixels cover the share."""
     centre = rng.uniform(0.35, 0.65) * _SIZE[0], rng.uniform(0.35, 0.65) * _SIZE[1]
     waves = [(lobes, rng.uniform(0, math.tau)) for lobes in rng.sample(range(2, 9), 3)]
-    reach = [1 + raggedness / 2 * sum(math.sin(lobes * math.radians(d) + phase) for lobes, phase in waves) for d in range(360)]
+    reach = [
+        1 + raggedness / 2 * sum(math.sin(lobes * math.radians(d) + phase) for lobes, phase in waves)
+        for d in range(360)
+    ]
     low, high = 0.0, 2000.0
     for _ in range(14):
         radius = (low + high) / 2

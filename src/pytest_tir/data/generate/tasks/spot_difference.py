@@ -23,7 +23,11 @@ def draw(brief: Brief) -> Drawing:
         top, left = (place * _PATCH + 6 for place in divmod(patch - 1, columns))
         for number, (x, y) in enumerate(scatter(rng, per_patch, (_PATCH - 12, _PATCH - 12), 2 * radius + 4)):
             (form, other_form), (colour, other_colour) = rng.sample(SHAPES, 2), rng.sample(list(COLOURS.values()), 2)
-            twin = (form, colour) if number or patch not in changed else rng.choice([None, (other_form, colour), (form, other_colour)])
+            twin = (
+                (form, colour)
+                if number or patch not in changed
+                else rng.choice([None, (other_form, colour), (form, other_colour)])
+            )
             for image, sticker in zip(images, rng.sample([(form, colour), twin], 2), strict=True):
                 if sticker:
                     shape(ImageDraw.Draw(image), sticker[0], (left + x, top + y), radius, sticker[1], "black")
@@ -31,7 +35,11 @@ def draw(brief: Brief) -> Drawing:
         both, _ = canvas(2 * size[0] + 20, size[1])
         both.paste(images[0])
         both.paste(images[1], (size[0] + 20, 0))
-        return Drawing("In how many places do the left and the right picture differ? Give a whole number.", str(len(changed)), [both])
+        return Drawing(
+            "In how many places do the left and the right picture differ? Give a whole number.",
+            str(len(changed)),
+            [both],
+        )
     for pen in map(ImageDraw.Draw, images):
         for offset in range(_PATCH, max(size), _PATCH):
             pen.line((offset, 0, offset, size[1]), "white", 3)

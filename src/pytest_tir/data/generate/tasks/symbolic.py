@@ -40,7 +40,9 @@ def _polygon(rng: random.Random, count: int) -> list[Point]:
     turn = rng.uniform(0, 360)
 
     def corner(number: int) -> Point:
-        return polar((_SIDE / 2, _SIDE / 2), rng.uniform(380, 740), turn + 360 * (number + rng.uniform(-0.15, 0.15)) / count)
+        return polar(
+            (_SIDE / 2, _SIDE / 2), rng.uniform(380, 740), turn + 360 * (number + rng.uniform(-0.15, 0.15)) / count
+        )
 
     def is_flat(number: int) -> bool:
         (ax, ay), (bx, by), (cx, cy) = (corners[(number + offset) % count] for offset in (-1, 0, 1))

@@ -14,7 +14,9 @@ def draw(brief: Brief) -> Drawing:
     size = width, width * 3 // 4
     numbers = rng.sample(range(100, 1000), count)
     if brief.form("colour", "number") == "colour":
-        prompt, answer, colour = brief.choice(f"What colour is the frame of the tag that reads {numbers[0]}?", list(COLOURS))
+        prompt, answer, colour = brief.choice(
+            f"What colour is the frame of the tag that reads {numbers[0]}?", list(COLOURS)
+        )
         colours = [colour, *(rng.choice(list(COLOURS)) for _ in numbers[1:])]
     else:
         colour, *others = rng.sample(list(COLOURS), len(COLOURS))

@@ -25,7 +25,9 @@ def draw(brief: Brief) -> Drawing:
         row, column = divmod(place, columns)
         image.paste(glyphs[rare if place in places else common], (column * cell, row * cell))
     if counts:
-        return Drawing(f"How many times does {name} occur in this grid? Give a whole number.", str(len(places)), [image])
+        return Drawing(
+            f"How many times does {name} occur in this grid? Give a whole number.", str(len(places)), [image]
+        )
     prompt = (
         f"Where in this grid is {name}? It occurs once. Count rows from the top and columns from the left, "
         "both from 1, and reply in the form [row, column]."

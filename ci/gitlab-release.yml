@@ -1,0 +1,72 @@
+# Include this from .gitlab-ci.yml, and keep ci/gate.py. docs/ci.md lists the variables that it needs.
+variables:
+  TIR_MODEL:
+    description: The model, as the endpoint names it
+    value: ""
+    expand: false
+  TIR_PACKAGE: "."
+  TIR_CACHE_DIR: .tir-cache
+
+.tir:
+  stage: test
+  image: python:3.12
+  rules:
+    - if: $TIR_MODEL
+  cache:
+    key: tir-data-1
+    paths: [.tir-cache/datasets]
+    policy: pull
+  before_script:
+    - pip install "$TIR_PACKAGE"
+
+tir-data:
+  extends: .tir
+  cache:
+    policy: pull-push
+  script:
+    - python ci/gate.py download
+
+tir-shard:
+  extends: .tir
+  needs: [tir-data]
+  parallel: 4
+  variables:
+    TIR_SHARD: $CI_NODE_INDEX/$CI_NODE_TOTAL
+  script:
+    - python ci/gate.py shard
+  artifacts:
+    when: always
+    paths: [tir-shards]
+    reports:
+      junit: tir-shards/*/junit.xml
+
+tir-gate:
+  extends: .tir
+  needs: [tir-shard]
+  # It runs after a failed shard too, so that the verdict says what is missing.
+  rules:
+    - if: $TIR_MODEL
+      when: always
+  script:
+    - python ci/gate.py merge
+  artifacts:
+    when: always
+    paths: [tir-release]
+    reports:
+      junit: tir-release/junit.xml
+
+# Started by hand for a release. Commit the folder in its artifact to pin the new baseline.
+tir-promote:
+  stage: test
+  image: python:3.12
+  needs: [tir-gate]
+  rules:
+    - if: $TIR_MODEL
+      when: manual
+      allow_failure: true
+  variables:
+    TIR_BASELINE: tir-baseline
+  script:
+    - python ci/gate.py promote
+  artifacts:
+    paths: [$TIR_BASELINE]

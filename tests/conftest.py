@@ -1,0 +1,57 @@
+import os
+import sys
+
+import pytest
+from hypothesis import settings
+
+from support import Project, Server
+
+pytest_plugins = ["pytester"]
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys, proxies or cache, or can reach a real hub."""
+    for name in list(os.environ):
+        ours = name.startswith(("OPENAI_", "TIR_", "HF_", "MODELSCOPE_", "PYTEST_XDIST", "GITHUB_"))
+        if (ours and not name.startswith("TIR_TEST_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    for name in ("TIR_CACHE_DIR", "HF_HOME", "MODELSCOPE_CACHE", "MODELSCOPE_HOME"):
+        monkeypatch.setenv(name, str(home / name))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    # Only the plugins that a user's install has, which also starts faster.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin,pytest_tir.entry")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setenv("COLUMNS", "200")
+
+
+@pytest.fixture
+def start_server():
+    started = []
+
+    def start(*args, **keywords):
+        started.append(Server(*args, **keywords))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server()
+
+
+@pytest.fixture
+def project(pytester, server):
+    return Project(pytester, server)
+
+
+@pytest.fixture(params=[[], ["-n", "2"]], ids=["pool", "xdist"])
+def mode(request):
+    return request.param

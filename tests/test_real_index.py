@@ -1,0 +1,95 @@
+"""TIR-Bench's own index, with stand-in images. Set TIR_TEST_INDEX to run these."""
+
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from pytest_tir.data.index import identify, read_index
+from pytest_tir.scoring.extract import extract
+from pytest_tir.scoring.grade import grade_by_rules
+from pytest_tir.scoring.question import Kind, Question, question_of
+from support import ROOT, output, outside_data, read_summary
+
+
+@pytest.fixture
+def samples():
+    return read_index(outside_data("TIR_TEST_INDEX"))
+
+
+@pytest.fixture
+def sample_of(project, samples):
+    """Sets up the real index, and returns a function from a request to its sample."""
+    shutil.copy(outside_data("TIR_TEST_INDEX"), project.data)
+    shutil.copy(ROOT / "thresholds.yaml", project.path)
+    names = sorted({name for sample in samples for name in sample.images})
+    for number, name in enumerate(names):
+        (project.data / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8), (*divmod(number, 256), 0)).save(project.data / name, "PNG")
+    known = {(sample.image_1, sample.prompt): sample for sample in samples}
+
+    def find(request):
+        high, low, _ = request.images[0].getpixel((0, 0))
+        return known[names[256 * high + low], request.prompt]
+
+    return find
+
+
+@pytest.mark.parametrize("args", [[], ["-n", "16"]], ids=["pool", "xdist"])
+def test_the_references_score_everything(project, server, sample_of, args):
+    server.reply = lambda request: sample_of(request).answer
+    result = project.run(*args)
+    result.assert_outcomes(passed=1215)
+    assert (result.ret, read_summary("run")["overall"]["accuracy"]) == (0, 1)
+    result.stdout.fnmatch_lines(["data: * TIR-Bench (1,215 samples*", "note:*only a broken model*tir calibrate*"])
+    assert "Gemini-2.5-Pro" in Path("run/report.html").read_text()
+
+
+def test_one_spoiled_subset_fails(project, server, sample_of):
+    server.reply = lambda request: "" if (sample := sample_of(request)).task == "jigsaw" else sample.answer
+    result = project.run()
+    assert (result.ret, result.outlines[-1]) == (1, "- jigsaw: 0.0% is below the floor of 1.0%")
+    assert project.run("-k", "jigsaw", "--run-dir", "alone").ret == 1
+
+
+def test_each_name_selects_exactly_its_subset(project, samples, sample_of):
+    sizes = Counter(sample.task for sample in samples)
+    assert len(sizes) == 13
+    for name, size in sizes.items():
+        listed = output(project.run("--collect-only", "-q", "-k", name))
+        assert listed.count("::test_sample[") == listed.count(f"::test_sample[{name}-") == size
+
+
+def test_the_index_is_recognised_by_content(samples, tmp_path):
+    records = [sample.record() | {"answer": sample.answer.strip("[]")} for sample in reversed(samples)]
+    (tmp_path / "other.jsonl").write_text("\r\n".join(map(json.dumps, records)), encoding="utf-8-sig")
+    assert identify(read_index(tmp_path / "other.jsonl")).name == "tir-bench"
+    assert identify(samples[1:]).name == "custom"
+
+
+@pytest.mark.parametrize("form", ["{answer}", "{prompt}\n{answer}", "{prompt} {answer}", "The answer is **{answer}**."])
+def test_the_references_are_read(samples, form):
+    responses = {sample.id: form.format(answer=sample.answer, prompt=sample.prompt) for sample in samples}
+    assert [s.name for s in samples if grade_by_rules(s, responses[s.id], "stop").score != 1] == []
+
+
+@pytest.mark.parametrize("form", ["", "{prompt}"])
+def test_silence_and_echoes_score_nothing(samples, form):
+    assert [s.name for s in samples if grade_by_rules(s, form.format(prompt=s.prompt), "stop").score] == []
+
+
+def test_all_options_are_parsed(samples):
+    choices = [(s, q) for s in samples if (q := question_of(s)).kind in (Kind.CHOICE, Kind.MULTI_CHOICE)]
+    assert len(choices) == 666
+    for sample, question in choices:
+        assert set(sample.answer) <= {letter for letter, _ in question.options}
+        assert all(text for _, text in question.options)
+
+
+def test_forms_that_other_harnesses_misread():
+    rows = list(map(json.loads, outside_data("TIR_TEST_ANSWER_FORMS").read_bytes().splitlines()))
+    read = [extract(Question(row["prompt"], Kind(row["kind"])), row["response"]).answer for row in rows]
+    assert read == [row["label"] for row in rows]
