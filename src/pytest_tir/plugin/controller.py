@@ -17,7 +17,6 @@ from pytest_tir import __version__
 from pytest_tir.commands import resume_command, terminating_as_interrupt
 from pytest_tir.data.dataset import open_dataset
 from pytest_tir.data.sample import Sample
-from pytest_tir.errors import UsageError
 from pytest_tir.model.control import Control
 from pytest_tir.pipeline import preflight
 from pytest_tir.pipeline.criteria import load_criteria
@@ -26,7 +25,7 @@ from pytest_tir.pipeline.pool import Pool
 from pytest_tir.pipeline.rescore import refuse_unscorable
 from pytest_tir.pipeline.session import Session, new_setup
 from pytest_tir.plugin.checks import report_checks
-from pytest_tir.plugin.crew import Crew
+from pytest_tir.plugin.crew import Crew, tune_xdist
 from pytest_tir.plugin.options import as_usage_error, project_folder
 from pytest_tir.plugin.suite import Suite, sample_of
 from pytest_tir.report.progress import Progress
@@ -43,9 +42,10 @@ class Controller(Suite):
     def __init__(self, config: pytest.Config, given: dict[str, Any]) -> None:
         super().__init__(config, Settings.parse(given))
         self._given = given
+        self._typed = list(map(str, config.invocation_params.args))
         self._is_distributed = bool(getattr(config.option, "tx", None)) and not config.option.collectonly
         if self._is_distributed:
-            _tune_xdist(config)
+            tune_xdist(config)
         self._lines: deque[str] = deque()
         self._progress = Progress(self._say)
         self._control = Control(self._progress.note)
@@ -210,7 +210,7 @@ class Controller(Suite):
         if self._pool:
             self._pool.close(0.5)
         self._flush()
-        args = list(map(str, self.config.invocation_params.args))
+        args = self._typed
         command = ["tir", "run", *args[args.index("--tir-run") + 1 :]] if "--tir-run" in args else ["pytest", *args]
         self.summary = self._session.finish(resume_command(command, self._session.folder, self.settings), in_a_hurry)
         report_checks(self.config, self.summary)
@@ -240,13 +240,3 @@ class Controller(Suite):
         if exit_code != self.summary.exit_code:
             lines.append((f"The session failed outside the gate, so the exit code is {exit_code}.", "red"))
         return lines
-
-
-def _tune_xdist(config: pytest.Config) -> None:
-    if config.option.dist == "each":
-        raise UsageError("--dist each would ask for every sample once on each worker. Leave it out.")
-    if config.option.dist == "no":
-        config.option.dist = "load"
-    # xdist's default hands out long runs of tests and never takes one back, so slow samples pile up on one worker.
-    if config.option.maxschedchunk is None:
-        config.option.maxschedchunk = 1

@@ -2,10 +2,29 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+import pytest
+
+from pytest_tir.entry import PLUGIN
+from pytest_tir.errors import UsageError
+
+
+def tune_xdist(config: pytest.Config) -> None:
+    if config.option.dist == "each":
+        raise UsageError("--dist each would ask for every sample once on each worker. Leave it out.")
+    if config.option.dist == "no":
+        config.option.dist = "load"
+    # xdist's default hands out long runs of tests and never takes one back, so slow samples pile up on one worker.
+    if config.option.maxschedchunk is None:
+        config.option.maxschedchunk = 1
+    # Workers start with these arguments. One on another machine may have the package and no conftest.py.
+    typed = config.invocation_params
+    config.invocation_params = dataclasses.replace(typed, args=(f"-p{PLUGIN}", *typed.args))
 
 
 class Crew:

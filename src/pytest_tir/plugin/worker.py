@@ -6,6 +6,7 @@ From the controller: plan, stop, life. To the controller: selection, outcome, no
 from __future__ import annotations
 
 import pickle
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -39,7 +40,10 @@ class Worker(Suite):
         with as_usage_error():
             if self._sent["version"] != __version__:
                 raise UsageError(f"A worker has pytest-tir {__version__}, and the controller {self._sent['version']}.")
-            self.dataset = open_dataset(self.settings.dataset)
+            try:
+                self.dataset = open_dataset(self.settings.dataset)
+            except UsageError as error:
+                raise UsageError(f"On a worker, in {Path.cwd()}: {error}") from None
             if self.dataset.identity.fingerprint != self._sent["fingerprint"]:
                 raise UsageError(f"A worker has other data than the controller: {self.dataset.identity.describe()}.")
 

@@ -1,0 +1,186 @@
+"""The Python tool in the real sandbox. Each test sets up what the code must not reach."""
+
+import json
+import os
+import signal
+import sys
+import sysconfig
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+from PIL import Image
+
+from pytest_tir.data.images import encode
+from pytest_tir.model.control import Control
+from pytest_tir.model.tools.python_tool import PythonTool
+from pytest_tir.model.tools.sandbox import Limits
+from support import answer_of, calling, output, program, read_summary, wait_until
+
+
+@pytest.fixture(autouse=True)
+def bubblewrap():
+    program("bwrap")
+
+
+def session(hidden=(), **limits):
+    pictures = [encode(Image.new("RGB", (3000, 20), "red")), encode(Image.new("RGB", (9, 9)), "JPEG")]
+    return closing(PythonTool(pictures, Limits(**limits), hidden, Control()))
+
+
+@pytest.fixture
+def run():
+    with session(disk_megabytes=16, memory_megabytes=1500) as tool:
+        yield lambda code: tool.call("python", {"code": code})
+
+
+def test_a_session_has_the_images_and_keeps_its_state(run):
+    assert run("import os\nwidth = image_1.width\nprint(sorted(os.listdir()))").text == "['image_1.png', 'image_2.jpg']"
+    failed = run("print('before')\nwidth / 0")
+    assert (failed.failed, failed.text.split()[0], failed.text.splitlines()[-1]) == (
+        True,
+        "before",
+        "ZeroDivisionError: division by zero",
+    )
+    assert run("width, image_2.size").text == "(3000, (9, 9))"
+
+
+def test_images_and_figures_come_back(run):
+    assert [p.size for p in run("image_2.show(); display(image_2)\nimage_1.crop((0, 0, 5, 5))").pictures] == [
+        (9, 9),
+        (9, 9),
+        (5, 5),
+    ]
+    plots = "import matplotlib.pyplot as plt, cv2, scipy.ndimage, skimage.measure\nplt.plot([1, 2]); plt.show()\nplt.imshow(cv2.imread('image_2.jpg'))"
+    assert len(run(plots).pictures) == 2
+    assert run("1").pictures == []
+
+
+def test_files_variables_and_servers_outside_are_out_of_reach(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLANTED", "planted-value")
+    with (
+        tempfile.TemporaryDirectory(dir=sys.prefix) as beside,
+        tempfile.TemporaryDirectory(dir=sysconfig.get_path("purelib")) as inside,
+    ):
+        paths = [Path(folder, "TIR-Bench.json") for folder in (tmp_path, beside, inside)]
+        for path in paths:
+            path.write_text("planted-value")
+        with session(hidden=[Path(inside)]) as tool:
+            for path in paths:
+                assert "FileNotFoundError" in tool.call("python", {"code": f"open({str(path)!r}).read()"}).text
+            assert "planted" not in tool.call("python", {"code": "import os; os.environ"}).text
+            connect = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}), 5)"
+            assert "ConnectionRefusedError" in tool.call("python", {"code": connect}).text
+            write = f"open({sysconfig.get_path('purelib')!r} + '/planted.py', 'w')"
+            assert "Read-only" in tool.call("python", {"code": write}).text
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("hog = []\nwhile True: hog.append(bytes(10**8))", "memory limit is 1500 MB"),
+        ("while True: print('x' * 999)", "too much output"),
+        ("print('x' * 50_000)", "output limit"),
+        ("open('big', 'wb').write(bytes(10**8))", "No space left"),
+        ("import os; os.fork()", "one process"),
+        ("import subprocess, sys; subprocess.run([sys.executable, '-V'])", "one process"),
+        ("for _ in range(99): image_2.show()", "at most 8 images"),
+        ("import os; os._exit(3)", "new session"),
+        (
+            "import os\nfor descriptor in range(3, 5):\n  try: os.write(descriptor, b'junk\\n')\n  except OSError: pass",
+            "new session",
+        ),
+        ("input()", "EOFError"),
+    ],
+)
+def test_a_broken_limit_is_a_message_and_the_sample_goes_on(run, code, message):
+    said = run(code).text
+    assert message in said
+    assert len(said) < 11_000
+    assert run("hog = None; image_2.size").text == "(9, 9)"
+
+
+@pytest.mark.parametrize("code", ["while True: pass", "import time; time.sleep(99)", "sum(range(10**12))"])
+def test_an_endless_loop_ends(code):
+    with session(processor_seconds=0.3) as tool:
+        assert "time limit" in tool.call("python", {"code": code}).text
+        assert tool.call("python", {"code": "1 + 1"}).text == "2"
+
+
+def test_threads_work(run):
+    assert run("from concurrent.futures import ThreadPoolExecutor as Pool\nsum(Pool(4).map(abs, [-1, -2]))").text == "3"
+
+
+WALK = """
+import numpy as np
+pixels = np.array(image_1).astype(int)
+square = int(np.argmax(pixels.sum(2).diagonal() > 0))
+grid = pixels[square // 2 :: square, square // 2 :: square]
+def reaches_green(moves):
+    x = y = 1
+    for move in moves:
+        x, y = x + (move == "R") - (move == "L"), y + (move == "D") - (move == "U")
+        if not grid[y, x].any():
+            return False
+    return grid[y, x, 1] > 2 * grid[y, x, 0]
+"""
+
+
+def test_an_agent_walks_mazes_from_their_pixels(project, server, mode):
+    def agent(request):
+        routes = dict(line.split(". ") for line in request.prompt.splitlines()[1:6])
+        steps = [
+            WALK,
+            f"print(next((letter for letter, moves in {routes}.items() if reaches_green(moves)), 'No answer'))",
+        ]
+        turn = len(request.tool_outputs)
+        return calling(("python", {"code": steps[turn]})) if turn < 2 else request.tool_outputs[-1]
+
+    project.tir("generate", "mazes", "--per-task=6", "--seed=5", "--subsets=maze")
+    project.thresholds("overall: 1")
+    server.reply = agent
+    assert project.run(*mode, "--dataset", "mazes", "--tools=python").ret == 0
+    assert read_summary("run")["overall"].items() >= {"accuracy": 1, "mean_turns": 3, "used_tools": 6}.items()
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_run(project, server, mode, how):
+    def kernels():
+        return [child for child in psutil.Process(process.pid).children(recursive=True) if "bwrap" in child.name()]
+
+    server.reply = lambda r: calling(("python", {"code": "import time; time.sleep(80)"}))
+    with project.start(*mode, "--tools=python", "--concurrency=2") as process:
+        wait_until(lambda: len(server.asked) == 2 and sum(len(kernel.children()) for kernel in kernels()) == 4)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(how)
+        process.communicate(timeout=30)
+    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in family), 30)
+
+
+@pytest.fixture
+def breakable(tmp_path, monkeypatch):
+    """A bwrap that fails, as on Ubuntu 24.04, once the returned file exists."""
+    wrapper, switch = tmp_path / "bwrap", tmp_path / "broken"
+    wrapper.write_text(
+        f'#!/bin/sh\n[ -e {switch} ] && echo "uid map: Permission denied" >&2 && exit 1\nexec {program("bwrap")} "$@"'
+    )
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    return switch
+
+
+def test_without_a_sandbox_the_run_refuses_before_any_request(project, server, breakable):
+    breakable.touch()
+    result = project.run("--tools=python")
+    assert (result.ret, server.requests) == (4, [])
+    assert all(words in output(result) for words in ("Permission denied", "Ubuntu 24.04"))
+
+
+def test_a_sandbox_that_breaks_later_is_our_error(project, server, breakable):
+    server.reply = lambda r: breakable.touch() or calling(("python", json.dumps({"code": "1"})))
+    assert (project.run("--tools=python").ret, read_summary("run")["statuses"]) == (2, {"error": 12})
+    breakable.unlink()
+    server.reply = lambda r: answer_of(r.id) if r.tool_outputs else calling(("python", {"code": "not python!"}))
+    assert project.run("--tools=python", "--resume", "run").ret == 0
