@@ -1,6 +1,6 @@
 """How often the rules read the same answer from real responses as their source's extractor did.
 
-    python benchmarks/extraction.py RESPONSES.jsonl [--show development]
+    python benchmarks/extraction.py RESPONSES.jsonl [--check] [--show development]
 
 Rows have `kind`, `prompt`, `response` and `label`. Even rows (from 0) are the development half.
 """
@@ -8,6 +8,7 @@ Rows have `kind`, `prompt`, `response` and `label`. Even rows (from 0) are the d
 import argparse
 import hashlib
 import json
+import sys
 from collections import Counter
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
@@ -41,6 +42,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("responses", type=Path)
     parser.add_argument("--show", choices=["development", "held-out"], help="print that half's disagreements")
+    parser.add_argument("--check", action="store_true", help="fail if either half misses a target")
     args = parser.parse_args()
     wrong = {line.split("\t")[0] for line in WRONG_LABELS.read_text().splitlines() if not line.startswith("#")}
     counts = {half: Counter() for half in ("development", "held-out", "all")}
@@ -55,23 +57,28 @@ def main():
             if half == args.show and result not in ("agreed", "abstained") and not listed:
                 print(f"{row_key(row)} row {number} {row['kind']} {result}: label {row['label']}, read {found}")
                 print(f"    {row['response'][-300:]!r}")
-    table = []
-    for half, tally in counts.items():
-        labelled = tally["agreed"] + tally["differed"] + tally["missed"]
-        listed = tally["listed agreed"] + tally["listed differed"] + tally["listed missed"]
-        unlabelled = tally["abstained"] + tally["invented"]
-        table.append(
-            {
-                "half": half,
-                "with a label": labelled,
-                "agreed": f"{tally['agreed'] / labelled:.1%}",
-                "read differently": f"{tally['differed'] / labelled:.1%}",
-                "same, without listed labels": f"{(tally['differed'] - tally['listed differed']) / (labelled - listed):.1%}",
-                "without a label": unlabelled,
-                "no answer": f"{tally['abstained'] / max(1, unlabelled):.1%}",
-            }
-        )
-    print(tabulate(table, headers="keys", tablefmt="github"))
+    table = [{"half": half} | figures(tally) for half, tally in counts.items()]
+    print(tabulate(table, headers="keys", tablefmt="github", floatfmt=".1%"))
+    if args.check and not all(map(meets_targets, table)):
+        sys.exit("The targets are: 96% agreed, at most 2% different without listed labels, and 90% no answer.")
+
+
+def figures(tally):
+    labelled = tally["agreed"] + tally["differed"] + tally["missed"]
+    listed = tally["listed agreed"] + tally["listed differed"] + tally["listed missed"]
+    unlabelled = tally["abstained"] + tally["invented"]
+    return {
+        "with a label": labelled,
+        "agreed": tally["agreed"] / labelled,
+        "different": tally["differed"] / labelled,
+        "without listed labels": (tally["differed"] - tally["listed differed"]) / (labelled - listed),
+        "without a label": unlabelled,
+        "no answer": tally["abstained"] / max(1, unlabelled),
+    }
+
+
+def meets_targets(row):
+    return row["agreed"] >= 0.96 and row["without listed labels"] <= 0.02 and row["no answer"] >= 0.90
 
 
 if __name__ == "__main__":

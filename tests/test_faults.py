@@ -260,11 +260,13 @@ def test_a_refused_field_is_changed_and_recorded(project, server, mode, field):
         ("Range of max_tokens should be [1, 8192]", 8192),
         ("max_tokens is too high", 8192),
         (
-            "'max_tokens' or 'max_completion_tokens' is too large: 32768. This model's maximum context length is 8192 tokens",
+            "'max_tokens' or 'max_completion_tokens' is too large: 32768. "
+            "This model's maximum context length is 8192 tokens",
             None,
         ),
         (
-            "This model's maximum context length is 8192 tokens. However, you requested 32868 tokens (32768 in the completion)",
+            "This model's maximum context length is 8192 tokens. "
+            "However, you requested 32868 tokens (32768 in the completion)",
             None,
         ),
         ("The context length was exceeded.", None),

@@ -42,7 +42,8 @@ def thresholds(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_thresholds_in_any_usual_spelling(thresholds, encoding):
-    text = '---\r\nDataset: 0123456789012345\r\n\r\nOVERALL: .3  # é\r\nSubsets:\r\n  Maze: "45 %"\r\n  ocr: 1\r\nmodels:\r\n'
+    text = "---\r\nDataset: 0123456789012345\r\n\r\nOVERALL: .3  # é\r\n"
+    text += 'Subsets:\r\n  Maze: "45 %"\r\n  ocr: 1\r\nmodels:\r\n'
     assert thresholds(text, encoding).floors == {"overall": 0.3, "maze": 0.45, "ocr": 1}
 
 

@@ -53,7 +53,8 @@ def test_images_and_figures_come_back(run):
         (9, 9),
         (5, 5),
     ]
-    plots = "import matplotlib.pyplot as plt, cv2, scipy.ndimage, skimage.measure\nplt.plot([1, 2]); plt.show()\nplt.imshow(cv2.imread('image_2.jpg'))"
+    plots = "import matplotlib.pyplot as plt, cv2, scipy.ndimage, skimage.measure\n"
+    plots += "plt.plot([1, 2]); plt.show()\nplt.imshow(cv2.imread('image_2.jpg'))"
     assert len(run(plots).pictures) == 2
     assert run("1").pictures == []
 
@@ -89,7 +90,8 @@ def test_files_variables_and_servers_outside_are_out_of_reach(server, tmp_path, 
         ("for _ in range(99): image_2.show()", "at most 8 images"),
         ("import os; os._exit(3)", "new session"),
         (
-            "import os\nfor descriptor in range(3, 5):\n  try: os.write(descriptor, b'junk\\n')\n  except OSError: pass",
+            "import os\nfor descriptor in range(3, 5):\n"
+            "  try: os.write(descriptor, b'junk\\n')\n  except OSError: pass",
             "new session",
         ),
         ("input()", "EOFError"),

@@ -62,7 +62,10 @@ REFERENCES = {
     ("spot_difference", PATCHES): st.sets(st.integers(1, 9), min_size=1).map(listed),
     ("jigsaw", "Order."): st.permutations(range(1, 10)).map(listed),
 }
-WORDS = "A|B|(C)|red|1|2|3.5|1/0|nine|十二|[2, 3]|[]|1, 2, 3, 4, 5, 6, 7, 9, 8|row 2|column 3|patch 4|not|or|,|.|-|:|\n|**|Answer:|wait|so|none of the|\\boxed{|}|<answer>|</answer>"
+WORDS = (
+    "A|B|(C)|red|1|2|3.5|1/0|nine|十二|[2, 3]|[]|1, 2, 3, 4, 5, 6, 7, 9, 8|row 2|column 3|patch 4"
+    "|not|or|,|.|-|:|\n|**|Answer:|wait|so|none of the|\\boxed{|}|<answer>|</answer>"
+)
 RESPONSES = st.lists(st.sampled_from(WORDS.split("|")) | st.text(max_size=3), max_size=12).map(" ".join)
 
 

@@ -18,13 +18,15 @@ _CONTEXT = re.compile(
 )
 _IMAGE_SIZE = re.compile(
     r"(?:image|payload|request|entity|body|data.uri|file|base64|string).{0,120}?"
-    r"(?:too (?:large|big|long)|exceed|larger than|at most \d+ ?(?:MB|pixels)|(?:below|under) \d+ ?MB|max(?:imum)?.{0,20}(?:size|dimension|resolution|pixels))"
+    r"(?:too (?:large|big|long)|exceed|larger than|at most \d+ ?(?:MB|pixels)|(?:below|under) \d+ ?MB"
+    r"|max(?:imum)?.{0,20}(?:size|dimension|resolution|pixels))"
     r"|exceed.{0,60}(?:image|bytes|pixels|size)|decompression.?bomb|too many pixels",
     re.IGNORECASE,
 )
 _LIMIT_FIELD = re.compile(r"max[_ ]?(?:completion_|new_|output_?)?tokens", re.IGNORECASE)
 _UNKNOWN = re.compile(
-    r"unsupported.param|not supported|unexpected|unrecogni[sz]ed|unknown|not permitted|extra.(?:inputs|fields|forbidden)"
+    r"unsupported.param|not supported|unexpected|unrecogni[sz]ed|unknown|not permitted"
+    r"|extra.(?:inputs|fields|forbidden)"
     r"|not allowed|does not support|deprecated|\binstead\b",
     re.IGNORECASE,
 )

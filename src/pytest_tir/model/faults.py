@@ -23,7 +23,8 @@ _NO_CREDIT = re.compile(
 )
 # These come with a status that promises a passing fault, but the same request would fail again.
 _PERMANENT = re.compile(
-    r"image input is not supported|mmproj|context (?:length|size|window)|request too large|failed to (?:load|decode) image",
+    r"image input is not supported|mmproj|context (?:length|size|window)|request too large"
+    r"|failed to (?:load|decode) image",
     re.I,
 )
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}

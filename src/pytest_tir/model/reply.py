@@ -92,7 +92,7 @@ def _events(chunks: Iterable[bytes]) -> Iterator[Any]:
 def _data_of(lines: Iterable[bytearray]) -> Iterator[Any]:
     for line in lines:
         name, _, data = line.partition(b":")
-        if name in (b"data", b"error") and (data := data.strip()):
+        if bytes(name) in (b"data", b"error") and (data := data.strip()):
             yield None if data == b"[DONE]" else _decode(data) if name == b"data" else {"error": _decode(data)}
 
 
@@ -168,7 +168,8 @@ def _joined(value: Any) -> Any:
 
 
 def _split_parts(parts: list[Any]) -> tuple[str, str]:
-    text, thinking = [], []
+    text: list[str] = []
+    thinking: list[str] = []
     for part in parts:
         part = part if isinstance(part, dict) else {"text": part}
         body = part.get("text") or part.get("thinking") or part.get("reasoning") or ""

@@ -30,7 +30,8 @@ class Baseline:
         blocking = request_differences(run.summary.request, setup.request, ignoring=_FREE_SETTINGS)
         if blocking and not allow_different_settings:
             raise UsageError(
-                f"{self._subject} has other settings: {'; '.join(blocking)}. To compare anyway, add --allow-different-settings."
+                f"{self._subject} has other settings: {'; '.join(blocking)}. "
+                "To compare anyway, add --allow-different-settings."
             )
         strategy = run.summary.judge.strategy if run.summary.judge else None
         self.results = {id: rescored(result, strategy) for id, result in run.results.items()}

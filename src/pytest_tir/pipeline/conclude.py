@@ -100,7 +100,8 @@ def _notes(summary: Summary, results: list[Result], criteria: Criteria) -> Itera
     if (count := summary.statuses.get(Status.NO_ANSWER)) and not summary.judge:
         yield f"{counted(count, 'response')} held no answer that the rules could read. --judge-model reads more."
     if shrunk := [result for result in results if result.shrunk]:
-        yield f"Images were shrunk in {counted(len(shrunk), 'sample')}, such as {shrunk[0].name}: {shrunk[0].shrunk[0]}."
+        first = shrunk[0]
+        yield f"Images were shrunk in {counted(len(shrunk), 'sample')}, such as {first.name}: {first.shrunk[0]}."
     if summary.adaptations:
         yield f"The server refused our usual request, so {'; '.join(summary.adaptations)}."
     if summary.overall.used_tools == 0:

@@ -32,7 +32,8 @@ class Criteria:
         if self.judging and not self.gate.applies_to(selected):
             raise UsageError(
                 f"No check applies to the selected subsets ({', '.join(selected)}) in {self.source}. "
-                "`overall` is judged only where every subset runs. Add a floor or --baseline, or measure with --no-gate."
+                "`overall` is judged only where every subset runs. "
+                "Add a floor or --baseline, or measure with --no-gate."
             )
 
 

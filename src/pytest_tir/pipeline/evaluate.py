@@ -149,7 +149,8 @@ class Evaluator:
         return Outcome(result, images, result.tokens)
 
     def _trajectory(self, sample: Sample, steps: list[Step]) -> tuple[list[Turn], dict[str, bytes]]:
-        turns, images = [], {}
+        turns = []
+        images: dict[str, bytes] = {}
         for number, step in enumerate(steps, 1):
             calls = []
             for call in step.calls:

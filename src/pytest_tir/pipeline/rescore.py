@@ -14,11 +14,11 @@ from pytest_tir.scoring.scorers import reference_problem
 
 def rescored(result: Result, judge_strategy: str | None) -> Result:
     """Where the judge is needed and its reply is not stored, the result is an error that has a rule score."""
-    if result.response is None:
+    if (response := result.response) is None:
         return result
-    grade = by_rules = grade_by_rules(result, result.response, result.finish_reason)
+    grade = by_rules = grade_by_rules(result, response, result.finish_reason)
     result = replace(result, rule_score=by_rules.score)
-    if needs_judge(judge_strategy, result, result.response, by_rules):
+    if needs_judge(judge_strategy, result, response, by_rules):
         if result.judge_reply is None:
             error = result.error or "The judge has not read this response."
             return replace(result, status=Status.ERROR, score=None, extracted=None, strategy=None, error=error)

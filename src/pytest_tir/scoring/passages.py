@@ -30,7 +30,8 @@ _HYPOTHETICAL = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:if|otherwise|had)\b[^.\n]*$", re.IGNORECASE)
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d])|(?<=[a-z][.!?]) (?=\d)|(?<=。)"
+    r"(?<=[.!?])(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d])"
+    r"|(?<=[a-z][.!?]) (?=\d)|(?<=。)"
 )
 _BULLET = re.compile(r"[-*•] |\**\d{1,2}[.)]\** |\|")
 _OPTION_LINE = re.compile(r"[*#( ]*(?:Option )?([A-Z])\**[.):]")
@@ -64,7 +65,8 @@ GIVES_UP = re.compile(
     r"|(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to|no way to|too \w+ to)"
     r"(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|see|say|provid|identif|read|find|locat|calculat|solv|view"
     r"|proceed|help|comput|give|assist|complete|reconstruct)"
-    r"|\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)|need(?:s|ed)? (?:more|additional)|no(?: specific)?) "
+    r"|\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)"
+    r"|need(?:s|ed)? (?:more|additional)|no(?: specific)?) "
     r"(?:information|context|data|details)",
     re.IGNORECASE,
 )

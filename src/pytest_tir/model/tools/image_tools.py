@@ -95,7 +95,8 @@ class ImageTools:
         self._pictures = list(pictures)
         source = {
             "type": "integer",
-            "description": f"The number of the image to work on (default 1). The question has {describe_images(pictures)}. "
+            "description": f"The number of the image to work on (default 1). "
+            f"The question has {describe_images(pictures)}. "
             "Each result gets the next number.",
         }
 

@@ -46,7 +46,8 @@ class PythonTool:
             f"Run Python in a session that keeps its variables. {describe_images(pictures)} from the question: "
             f"already loaded under these names as Pillow images, and saved as {' and '.join(self._files)}. "
             f"You can import Pillow, {', '.join(_LIBRARIES.values())}. You get back what is printed, and any image or "
-            f"figure that is shown or is the last expression. There is no network. A call has {limits.processor_seconds:g} s."
+            f"figure that is shown or is the last expression. There is no network. "
+            f"A call has {limits.processor_seconds:g} s."
         )
         self.definitions = [definition("python", description, ["code"], code={"type": "string"})]
 

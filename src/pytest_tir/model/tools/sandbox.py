@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import PIL
 
@@ -63,10 +63,11 @@ def start_kernel(files: Mapping[str, Picture], limits: Limits, hidden: Sequence[
         passed = []
 
         def descriptor(source: Path | bytes) -> str:
-            file: BinaryIO = stack.enter_context(
-                source.open("rb") if isinstance(source, Path) else tempfile.TemporaryFile()
-            )
-            if isinstance(source, bytes):
+            file: IO[bytes]
+            if isinstance(source, Path):
+                file = stack.enter_context(source.open("rb"))
+            else:
+                file = stack.enter_context(tempfile.TemporaryFile())
                 file.write(source)
                 file.seek(0)
             passed.append(file.fileno())
@@ -102,13 +103,13 @@ def start_kernel(files: Mapping[str, Picture], limits: Limits, hidden: Sequence[
 
 
 def _package_folders() -> list[str]:
-    folders = [*site.getsitepackages(), Path(PIL.__file__).parents[1]]
+    folders = [*site.getsitepackages(), str(Path(PIL.__file__).parents[1])]
     return list(dict.fromkeys(os.path.realpath(folder) for folder in folders if os.path.isdir(folder)))
 
 
 def _mounts(interpreter: str, hidden: Sequence[Path]) -> Iterator[str]:
     """Library folders only, never a whole prefix: the data may lie beside the environment, or inside it."""
-    own = [Path(sys.base_prefix, "lib"), sysconfig.get_path("stdlib"), *_package_folders(), interpreter]
+    own = [os.path.join(sys.base_prefix, "lib"), sysconfig.get_path("stdlib"), *_package_folders(), interpreter]
     shown = ["/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", *map(os.path.realpath, own)]
     shown = [path for path in dict.fromkeys(shown) if os.path.exists(path)]
     for path in shown:

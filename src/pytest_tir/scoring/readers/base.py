@@ -15,14 +15,17 @@ from pytest_tir.scoring.question import Question
 UNDECIDED = "?"
 
 _DENIED_BEFORE = re.compile(
-    r"(?:\bnot|n't|\bnever|\bneither|\bnor|\bthan|instead of|unlike|eliminat\w+|rul\w+ out|exclud\w+|不是|并非|不选|而非|排除)"
+    r"(?:\bnot|n't|\bnever|\bneither|\bnor|\bthan|instead of|unlike|eliminat\w+|rul\w+ out|exclud\w+"
+    r"|不是|并非|不选|而非|排除)"
     r"(?: (?:be|the|an?|option|choice|answer|exactly|in|at))*[ *(\"']*$",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
-    r"[)*\"'°% ]*(?:(?:is|are|was|would be|seems?) (?:also |clearly )?(?:incorrect|wrong|invalid|impossible|too |ruled out|eliminated"
+    r"[)*\"'°% ]*(?:(?:is|are|was|would be|seems?) (?:also |clearly )?"
+    r"(?:incorrect|wrong|invalid|impossible|too |ruled out|eliminated"
     r"|not (?:correct|right|valid|enough|possible|it|the (?:right|correct|answer)))"
-    r"|(?:does|do|did|would|can) ?n[o']t (?:work|fit|match|reach|lead|be)|fails|hits|选?项?(?:错误|不正确|不对|不符合))",
+    r"|(?:does|do|did|would|can) ?n[o']t (?:work|fit|match|reach|lead|be)|fails|hits"
+    r"|选?项?(?:错误|不正确|不对|不符合))",
     re.IGNORECASE,
 )
 _EXAMPLE_BEFORE = re.compile(

@@ -16,7 +16,8 @@ _LETTER = re.compile(
     r"(?<![A-Za-z\d°∠△_^'#-])(?:[A-Z]|(?<=\()[a-h](?=\))|(?<=[Oo]ption )[a-h])(?![A-Za-z\d_'°-]|\.[A-Za-z]\.)"
 )
 _WORD_AFTER = re.compile(
-    r" \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works|leads|hits|goes|appears|shows)\b)[a-z\d\"]"
+    r" \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works"
+    r"|leads|hits|goes|appears|shows)\b)[a-z\d\"]"
 )
 _NAMES_A_THING = re.compile(r"\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) $|[点角]$", re.IGNORECASE)
 _NAMES_AN_OPTION = re.compile(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**$|\($", re.IGNORECASE)

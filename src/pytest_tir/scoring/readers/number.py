@@ -14,18 +14,21 @@ _LABEL_BEFORE = re.compile(
 )
 _LABEL_AFTER = re.compile(r"(?:st|nd|rd|th|-?d)\b|[- ](?:decimal|significant|digit)|位小数|年", re.IGNORECASE)
 _PRONOUN_ONE = re.compile(
-    r"(?:the|this|that|each|which|no|any|other|another|\w+(?:est|er)) one|one (?:of|by|can|might|must|would|could|another)\b",
+    r"(?:the|this|that|each|which|no|any|other|another|\w+(?:est|er)) one"
+    r"|one (?:of|by|can|might|must|would|could|another)\b",
     re.I,
 )
 _NOTHING = re.compile(
     r"\b(?:there (?:are|is|were)|I (?:can )?(?:see|count|found|find)|shows?|contains?|has) (?:\*\*)?(?:no|none)\b"
-    r"(?! (?:\w+ )?(?:information|way|image|picture|photo|data|answer|option|context|indication|other|more|additional|need|further))"
+    r"(?! (?:\w+ )?(?:information|way|image|picture|photo|data|answer|option|context|indication"
+    r"|other|more|additional|need|further))"
     r"|\b(?:does not|doesn't) appear (?:in|any)|^no \w+ (?:are|is|can be) (?:visible|seen|present)|图[中片里]{1,2}没有",
     re.IGNORECASE,
 )
 _RESULT_BEFORE = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about)|[=≈→为是有])"
-    r"(?: (?:about|approximately|around|roughly|exactly|only|just|therefore|thus|then|closest to|a total of))*[ *~£€¥]*$",
+    r"(?: (?:about|approximately|around|roughly|exactly|only|just|therefore"
+    r"|thus|then|closest to|a total of))*[ *~£€¥]*$",
     re.IGNORECASE,
 )
 _TOTAL_BEFORE = re.compile(r"(?:total(?: of|ing| is|:)?|altogether,?|makes?|making|共有?|总计)[ *]*$", re.IGNORECASE)

@@ -15,7 +15,8 @@ _ROW = re.compile(
     rf"{INDEX}(?:[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece )?{INDEX}){{0,400}}|(?:\[{INDEX}\] ?){{3,20}}", re.I
 )
 _LABEL = re.compile(
-    r"\b(?:row|line|position|col(?:umn)?) ?#?\d{1,2}(?:-\d{1,2})?\b|\b(?:position )?\(\d, ?\d\)|\b\d{1,2}(?:st|nd|rd|th)\b"
+    r"\b(?:row|line|position|col(?:umn)?) ?#?\d{1,2}(?:-\d{1,2})?\b|\b(?:position )?\(\d, ?\d\)"
+    r"|\b\d{1,2}(?:st|nd|rd|th)\b"
     r"|第\d{1,2}[行排]|\b\d ?(?:x|by) ?\d\b|^\d{1,2}[.)] (?=[^\n]{0,30}\d)|(?<=\d )\([a-z][^()\n]{0,80}\)",
     re.IGNORECASE | re.MULTILINE,
 )
