@@ -32,5 +32,5 @@ def pytest_configure(config: pytest.Config) -> None:
 
             plugin = Idle(config)
     if (sent or given) and config.args_source is not pytest.Config.ArgsSource.ARGS:
-        config.args = [str(options.suite_folder(config))]
+        options.collect_the_suite(config)
     config.pluginmanager.register(plugin, "tir-gate")

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -47,6 +48,14 @@ def project_folder(config: pytest.Config) -> Path:
 def suite_folder(config: pytest.Config) -> Path:
     own = project_folder(config) / SUITE_FOLDER
     return own if own.is_dir() and not config.option.tir_run else packaged_project() / SUITE_FOLDER
+
+
+def collect_the_suite(config: pytest.Config) -> None:
+    config.args = [str(suite_folder(config))]
+    # The packaged conftest.py would only load this plugin, and pytest refuses that outside its root folder.
+    conftest = str(packaged_project() / "conftest.py")
+    if not config.pluginmanager.has_plugin(conftest):
+        config.pluginmanager.register(ModuleType("conftest"), conftest)
 
 
 def given_values(config: pytest.Config) -> dict[str, Any] | None:
