@@ -7,7 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from pytest_tir.data import hubs
@@ -42,10 +42,16 @@ class Dataset:
 
 def image_path(folder: Path, name: str) -> Path:
     """`data/` itself may be a link to a bigger disk; no other link may lead out of the folder."""
-    path = Path(os.path.realpath(folder / name))
-    if not any(path.is_relative_to(os.path.realpath(home)) for home in (folder, folder / "data")):
+    path = folder / name
+    real = os.path.realpath(path) if os.path.islink(path) else _real_folder(path.parent)
+    if not os.path.join(real, "").startswith((_real_folder(folder), _real_folder(folder / "data"))):
         raise SampleError(f"The image {name} is a link that leaves the data folder.")
     return path
+
+
+@lru_cache(maxsize=1024)
+def _real_folder(folder: Path) -> str:
+    return os.path.join(os.path.realpath(folder), "")
 
 
 def open_index(source: str | None, check_contents: bool = False) -> tuple[Path, list[Sample]]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from pytest_tir.errors import SampleError
 
@@ -69,12 +69,12 @@ def encode(image: Image.Image, format: str = "PNG") -> Picture:
 
 
 def load_picture(path: Path) -> Picture:
-    with _as_sample_error(f"The image {path}"):
-        byte_count = path.stat().st_size
+    with _as_sample_error(f"The image {path}"), path.open("rb", buffering=1 << 16) as file:
+        byte_count = os.fstat(file.fileno()).st_size
         if byte_count > MAX_IMAGE_MEGABYTES * 10**6:
             raise ValueError(f"it is past the limit of {MAX_IMAGE_MEGABYTES} MB")
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.format and _is_plain(image, path):
+        with Image.open(file, formats=_FORMATS) as image:
+            if image.format and _is_plain(image, file):
                 return Picture(image.format, image.size, byte_count, path)
             with DECODING:
                 return encode(flatten(image), "JPEG" if image.format in ("JPEG", "MPO") else "PNG")
@@ -90,19 +90,19 @@ def flatten(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def _is_plain(image: Image.Image, path: Path) -> bool:
+def _is_plain(image: Image.Image, file: BinaryIO) -> bool:
     """Decodes only where the header can't tell. Raises if the file is cut off or damaged."""
     if image.mode not in _PLAIN_MODES.get(image.format or "", ()) or getattr(image, "is_animated", False):
         return False
     if image.format == "JPEG":
-        with path.open("rb") as file:
-            file.seek(-2, os.SEEK_END)
-            needs_decoding = file.read() != b"\xff\xd9"
+        file.seek(-2, os.SEEK_END)
+        needs_decoding = file.read(2) != b"\xff\xd9"
     else:
-        with Image.open(path) as copy:
-            copy.verify()
+        file.seek(0)
+        content = file.read()
+        Image.open(io.BytesIO(content), formats=["PNG"]).verify()
         # A PNG's EXIF may follow its pixels, where Pillow finds it only by decoding them.
-        needs_decoding = image.has_transparency_data or b"eXIf" in path.read_bytes()
+        needs_decoding = image.has_transparency_data or b"eXIf" in content
     if needs_decoding:
         with DECODING:
             image.load()
@@ -117,5 +117,7 @@ def _as_sample_error(subject: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise SampleError(f"{subject} is missing.") from None
+    except UnidentifiedImageError:
+        raise SampleError(f"{subject} can't be read: it is none of {', '.join(_FORMATS)}.") from None
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise SampleError(f"{subject} can't be read: {error}.") from None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import ntpath
 import re
 from collections.abc import Mapping
-from pathlib import PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -89,7 +89,14 @@ def _answer_text(answer: object) -> str:
 
 def relative_path(name: object) -> str:
     """The path with forward slashes. Raises ValueError if it could leave its folder on any system."""
-    path = PureWindowsPath(str(name).strip())
-    if not isinstance(name, str) or "\0" in name or path.anchor or ".." in path.parts:
+    path = str(name).strip().replace("\\", "/")
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if (
+        not isinstance(name, str)
+        or "\0" in path
+        or path[:1] == "/"
+        or ntpath.splitdrive("/".join(parts))[0]
+        or ".." in parts
+    ):
         raise ValueError(f"names {name!r}, which is not a path inside the data folder")
-    return well_formed(path.as_posix())
+    return well_formed("/".join(parts) or ".")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import socket
 import ssl
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,6 +14,7 @@ import httpx
 from pytest_tir import __version__
 from pytest_tir.errors import UsageError
 from pytest_tir.model.control import Control
+from pytest_tir.model.deadlines import Deadlines
 from pytest_tir.model.endpoint import Endpoint
 from pytest_tir.model.faults import Cause, Fault
 from pytest_tir.model.request import Body
@@ -58,6 +58,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, control: Control) -> None:
         self._endpoint, self._control = endpoint, control
         self._idle: list[_Line] = []
+        self._deadlines = Deadlines()
         self._tls = _tls_context(endpoint)
 
     def close(self) -> None:
@@ -70,8 +71,6 @@ class Transport:
     ) -> Iterator[tuple[httpx.Response, Iterator[bytes]]]:
         """Yields the response and its body's chunks. Every network failure comes out as a Fault."""
         line = self._take_line()
-        deadline = threading.Timer(seconds, line.cut)
-        deadline.daemon = True
         headers = {"content-type": "application/json", "content-length": str(body.length)} if body else {}
 
         def chunks(response: httpx.Response) -> Iterator[bytes]:
@@ -81,8 +80,8 @@ class Transport:
                     raise httpx.ReadError("cut")
 
         try:
-            deadline.start()
             with (
+                self._deadlines.after(seconds, line.cut),
                 self._control.cancelled_by_abort(line.cut),
                 self._as_fault(line, seconds),
                 line.client.stream(
@@ -95,7 +94,6 @@ class Transport:
             ):
                 yield response, chunks(response)
         finally:
-            deadline.cancel()
             if line.is_cut or self._control.stopping.is_set():
                 line.client.close()
             else:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pytest
 
 from pytest_tir.plugin import options
+from pytest_tir.plugin.startup import QuickStart
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,18 +22,23 @@ def pytest_configure(config: pytest.Config) -> None:
     sent = getattr(config, "workerinput", {}).get("tir")
     with options.as_usage_error():
         given = None if hasattr(config, "workerinput") else options.given_values(config)
-        if sent:
-            from pytest_tir.plugin.worker import Worker
-
-            plugin: object = Worker(config, sent)
-        elif given:
-            from pytest_tir.plugin.controller import Controller
-
-            plugin = Controller(config, given)
+        if sent or given:
+            config.pluginmanager.register(QuickStart(config))
+            plugin = _gate(config, sent, given)
+            if config.args_source is not pytest.Config.ArgsSource.ARGS:
+                options.collect_the_suite(config)
         else:
             from pytest_tir.plugin.idle import Idle
 
             plugin = Idle(config)
-    if (sent or given) and config.args_source is not pytest.Config.ArgsSource.ARGS:
-        options.collect_the_suite(config)
     config.pluginmanager.register(plugin, "tir-gate")
+
+
+def _gate(config: pytest.Config, sent: Any, given: Any) -> object:
+    if sent:
+        from pytest_tir.plugin.worker import Worker
+
+        return Worker(config, sent)
+    from pytest_tir.plugin.controller import Controller
+
+    return Controller(config, given)

@@ -10,7 +10,6 @@ import pytest
 
 from pytest_tir.data.dataset import Dataset
 from pytest_tir.data.sample import Sample
-from pytest_tir.gate.early_stop import turn_of
 from pytest_tir.runs.result import Result
 from pytest_tir.runs.summary import Selection, members, selection_of
 from pytest_tir.settings import Settings
@@ -61,6 +60,8 @@ class Suite(ABC):
             self.config.hook.pytest_deselected(items=[item for item, sample in samples.items() if sample.id not in own])
             items[:] = [item for item in items if item not in samples or samples[item].id in own]
         if self.settings.stop_early:
+            from pytest_tir.gate.early_stop import turn_of
+
             items.sort(key=lambda item: turn_of(samples[item].id) if item in samples else b"")
 
     @pytest.hookimpl(tryfirst=True)
