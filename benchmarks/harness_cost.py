@@ -2,7 +2,7 @@
 
     python benchmarks/harness_cost.py [--repeats 3] [--only instant,slow,scale,wide] [--without-evalscope]
 
-It draws its data, and installs EvalScope in an environment of its own, under .bench/ (about 6 GB).
+It draws its data, and installs this checkout and EvalScope each in an environment of its own, under .bench/ (6 GB).
 """
 
 import argparse
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -25,7 +26,7 @@ from cost_data import draw_photos, draw_small
 
 HERE = Path(__file__).resolve().parent
 HOME = HERE.parent / ".bench"
-OUTPUT = HOME / "output"
+OUTPUT, PROJECT = HOME / "output", HOME / "project"
 EVALSCOPE = "evalscope==1.16.0"
 
 
@@ -42,18 +43,21 @@ def endpoint(mean_seconds, spread):
             server.kill()
 
 
+@cache
+def installed(name, requirement):
+    """The folder of programs, as a user gets them: with bytecode, and without our development plugins."""
+    if not (HOME / name).exists():
+        subprocess.run([sys.executable, "-m", "venv", HOME / name], check=True)
+    subprocess.run([HOME / name / "bin/pip", "install", "--quiet", requirement], check=True)
+    return HOME / name / "bin"
+
+
 def ours(*args):
     def command(url, data):
+        programs = installed("pytest-tir", HERE.parent)
+        subprocess.run([programs / "tir", "init", PROJECT], check=True, capture_output=True)
         options = ["--model=m", f"--api-url={url}", f"--dataset={data}", f"--thresholds={HOME}/thresholds.yaml"]
-        return [
-            sys.executable,
-            "-m",
-            "pytest",
-            *options,
-            f"--run-dir={OUTPUT}",
-            f"--junitxml={OUTPUT}/junit.xml",
-            *args,
-        ]
+        return [programs / "pytest", *options, f"--run-dir={OUTPUT}", f"--junitxml={OUTPUT}/junit.xml", *args]
 
     return command
 
@@ -63,10 +67,6 @@ def bare(url, data):
 
 
 def evalscope(url, data):
-    environment = HOME / "evalscope"
-    if not (environment / "bin/evalscope").exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([environment / "bin/pip", "install", "--quiet", EVALSCOPE], check=True)
     options = {
         "model": "m",
         "api-url": url,
@@ -78,7 +78,11 @@ def evalscope(url, data):
         "eval-batch-size": 16,
         "work-dir": OUTPUT,
     }
-    return [environment / "bin/evalscope", "eval", *(f"--{name}={value}" for name, value in options.items())]
+    return [
+        installed("evalscope", EVALSCOPE) / "evalscope",
+        "eval",
+        *(f"--{name}={value}" for name, value in options.items()),
+    ]
 
 
 def measure(harness, data, mean_seconds, spread):
@@ -86,11 +90,11 @@ def measure(harness, data, mean_seconds, spread):
     caches = {
         name: str(HOME / "cache" / name) for name in ("TIR_CACHE_DIR", "HF_HOME", "MODELSCOPE_CACHE", "EVALSCOPE_CACHE")
     }
-    environment = os.environ | caches | {"HF_HUB_OFFLINE": "1", "NO_PROXY": "127.0.0.1"}
+    environment = os.environ | caches | {"HF_HUB_OFFLINE": "1", "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
     with endpoint(mean_seconds, spread) as url, (HOME / "log.txt").open("w") as log:
         command, peak = harness(url, data), 0
         started = time.perf_counter()
-        process = psutil.Popen(command, stdout=log, stderr=log, env=environment, cwd=HERE.parent)
+        process = psutil.Popen(command, stdout=log, stderr=log, env=environment, cwd=PROJECT)
         while True:
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 code = process.wait(0.1)
@@ -117,6 +121,8 @@ def main():
     parser.add_argument("--without-evalscope", action="store_true")
     args = parser.parse_args()
     photos = draw_photos(HOME / "photos")
+    PROJECT.mkdir(exist_ok=True)
+    (PROJECT / "pytest.ini").touch()
     (HOME / "thresholds.yaml").write_text("overall: 0.1\n")
     pool = {"--concurrency 16": ours("--concurrency=16")}
     everyone = (
