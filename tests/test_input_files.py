@@ -7,7 +7,7 @@ from math import comb
 import pytest
 
 from pytest_tir.data.dataset import open_dataset
-from pytest_tir.data.index import DataIdentity, read_index
+from pytest_tir.data.index import DataIdentity, identify, read_index
 from pytest_tir.data.sample import parse_sample
 from pytest_tir.errors import UsageError
 from pytest_tir.gate.thresholds import read_thresholds
@@ -72,6 +72,8 @@ def test_the_first_matching_glob_overrides_key_by_key(thresholds):
         ("models:\n  other:\n    subsets: {mase: 0.1}", "line 3: the data has no subset 'mase'"),
         ("models:\n  other: {}", "line 2: the entry 'other' sets no floor"),
         ("models:\n  *qwen: {overall: 1}", "in quotes"),
+        ("overall:\xa00.1\nsubsets:", "no-break space"),
+        ("models:\n  m: {subsets: {ocr: 1}}\n\xa0\xa0overall: 0.1", "line 3: this line holds a no-break space"),
         ("subsets:\n\tmaze: 0.1", "line 2: not valid YAML"),
         ("overall: 0.1\n---\noverall: 0.2", "line 2: not valid YAML"),
         ("dataset: tir-bench\noverall: 0.1", "is for the data set 'tir-bench'"),
@@ -143,6 +145,11 @@ def test_a_bad_index_names_its_fault(tmp_path, content, message):
     (tmp_path / "index").write_text(content if isinstance(content, str) else json.dumps(content))
     with pytest.raises(UsageError, match=message):
         refuse_unscorable(read_index(tmp_path / "index"))
+
+
+def test_unicode_forms_of_one_text_are_the_same_data():
+    forms = [record(1, task=task, prompt=prompt) for task, prompt in (("maze", "Caf\xe9"), ("ｍａｚｅ", "Cafe\u0301"))]
+    assert identify([parse_sample(forms[0])]) == identify([parse_sample(forms[1])])
 
 
 def test_which_index_in_a_folder(tmp_path):

@@ -25,6 +25,7 @@ def grade(task, prompt, answer, response, id=1):
     [
         ("ocr", "Read.", "Plum", 'It says "Plum".', 1),
         ("ocr", "Read.", "Plum", "PLUM", 0),
+        ("ocr", "Read.", "Cafe\u0301", "Caf\xe9", 1),
         ("ocr", "Read.", "0417", "417", 0),
         ("ocr", "Read.", "Plum", "<think>Plum?</think>Plan", 0),
         ("jigsaw", "Order.", "[2, 1, 4, 3]", "2, 1, 3, 3", 0.75),

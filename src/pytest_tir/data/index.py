@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -41,7 +42,8 @@ def identify(samples: Sequence[Sample], folder: Path | None = None) -> DataIdent
     for sample in sorted(samples, key=lambda sample: sample.id):
         # A list is the same reference with or without its brackets.
         answer = re.sub(r"[\[\] ]", "", sample.answer) if "," in sample.answer else sample.answer
-        digest.update(json.dumps([sample.id, sample.task, sample.prompt, answer, sample.images]).encode())
+        texts = [unicodedata.normalize("NFC", text) for text in (sample.prompt, answer)]
+        digest.update(json.dumps([sample.id, sample.task, *texts, sample.images]).encode())
     fingerprint = digest.hexdigest()[:16]
     if fingerprint == TIR_BENCH_FINGERPRINT:
         name = "tir-bench"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ntpath
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,7 +56,7 @@ def parse_sample(record: object) -> Sample:
             raise ValueError(f"has no {name!r}")
     if not re.fullmatch(r"-?\d{1,18}(\.0)?", str(fields["id"]).strip()):
         raise ValueError(f"has the id {fields['id']!r}, which is not an integer")
-    task = str(fields["task"]).strip().lower()
+    task = unicodedata.normalize("NFKC", str(fields["task"])).strip().lower()
     if not re.fullmatch(r"[^\W_][\w-]{0,63}", task) or task in _RESERVED:
         raise ValueError(f"has the task {task!r}, which is reserved or not made of letters, digits, '_' and '-'")
     if not isinstance(fields["prompt"], str) or len(fields["prompt"]) > MAX_PROMPT_LENGTH:

@@ -17,6 +17,7 @@ from pytest_tir.files import read_limited
 from pytest_tir.text import one_line, suggest
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
+_NO_BREAK = "a no-break space, as text copied from a web page may. Replace it with a plain one."
 Floors = dict[str, float]  # by subset, and "overall"
 
 
@@ -70,6 +71,8 @@ def read_thresholds(path: Path) -> Thresholds:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = " Put a glob that starts with * in quotes." if "alias" in f"{error.context} {error.problem}" else ""
+        if error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+            hint += f" The file holds {_NO_BREAK}"
         raise UsageError(f"{path}, line {line}: not valid YAML ({error.problem}).{hint}") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{path} can't be read as text. Save it as UTF-8. {one_line(str(error))}") from None
@@ -111,6 +114,9 @@ def _mapping(node: yaml.Node, known: Collection[str] | None = None) -> _Entries:
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise _Mistake(key, "a key must be plain text. Put a glob in quotes.")
+        if "\xa0" in key.value:
+            # As indentation it counts for nothing, so the floor would land in another section.
+            raise _Mistake(key, f"this line holds {_NO_BREAK}")
         name = key.value.strip().lower()
         if name in entries:
             raise _Mistake(key, f"{key.value!r} is given twice.")

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_tir.data.images import Picture, encode
 from pytest_tir.errors import EndpointGone, UsageError
 from pytest_tir.model.client import Client, Connection
 from pytest_tir.model.control import Control
+from pytest_tir.model.deadlines import Deadlines
 from pytest_tir.model.endpoint import Redactor
 from pytest_tir.model.faults import Cause, Fault
 from pytest_tir.model.reply import Reply
@@ -20,6 +22,7 @@ WORD = "GARDEN"
 QUESTION = "What word is written in the image?"
 # A model that loops would otherwise hold up the whole run until its token limit.
 _MAX_STREAM_EVENTS = 2000
+_SLOW_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ def probe(connection: Connection, conversation: Callable[[], Conversation], cont
     for endpoint in connection.endpoint.spellings():
         with closing(Client(replace(connection, endpoint=endpoint, patience=patience), control)) as client:
             try:
-                reply = client.chat(conversation(), _MAX_STREAM_EVENTS)
+                slow = f"the first request to {endpoint} has had no whole reply for {_SLOW_SECONDS} s. Still waiting."
+                with Deadlines().after(_SLOW_SECONDS, partial(control.say, slow)):
+                    reply = client.chat(conversation(), _MAX_STREAM_EVENTS)
             except EndpointGone as error:
                 raise UsageError(str(error)) from None
             except Fault as fault:

@@ -83,9 +83,11 @@ def _setup_of_file(source: Path, results: list[Result], settings: Settings) -> S
     refuse_unscorable(results)
     data = identify(results)
     if settings.dataset:
-        samples, ids = open_index(settings.dataset)[1], {result.id for result in results}
-        if identify([sample for sample in samples if sample.id in ids]).fingerprint != data.fingerprint:
-            raise UsageError(f"{source} holds records that are not in --dataset, or that differ from it.")
+        samples = open_index(settings.dataset)[1]
+        known = {identify([sample]).fingerprint for sample in samples}
+        for result in results:
+            if identify([result]).fingerprint not in known:
+                raise UsageError(f"{source}: --dataset has no {result.name} with this prompt, answer and images.")
         data = identify(samples)
     setup = new_setup(settings, settings.model or source.stem, data, None)
     setup.selected = selection_of((result.task, result.id) for result in results)

@@ -139,7 +139,7 @@ class Controller(Suite):
     def _say(self, line: str) -> None:
         self._lines.append(line)
         # While a test runs here, pytest would capture the line.
-        if self._is_distributed or threading.current_thread() is threading.main_thread():
+        if self._pool is None or threading.current_thread() is threading.main_thread():
             self._flush()
 
     def _flush(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from decimal import Decimal
 
 from pytest_tir.data.sample import Sample
@@ -16,7 +17,9 @@ def score_answer(sample: Sample, kind: Kind, answer: str) -> float:
     match kind:
         case Kind.TEXT:
             either_case = (sample.id, sample.answer) in _EITHER_CASE
-            return float(sample.answer in answer or (either_case and sample.answer.lower() in answer))
+            # An accented letter may be stored as one character or as two.
+            text, said = (unicodedata.normalize("NFC", each) for each in (sample.answer, answer))
+            return float(text in said or (either_case and text.lower() in said))
         case Kind.CHOICE | Kind.MULTI_CHOICE:
             return float(_letters(answer) == _letters(sample.answer))
         case Kind.INTEGER | Kind.DECIMAL:
