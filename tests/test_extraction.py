@@ -22,7 +22,39 @@ SPOT = Question('List the patches that differ, for example {"different_patches":
 PIECES = Question("Put the pieces in order.\nFor example, 2, 9, 4, 7, 5, 3, 6, 1, 8.", Kind.PERMUTATION, 9)
 ORDER = "5, 1, 9, 3, 7, 2, 8, 6, 4"
 
+WARMTH = Question("How warm is it, in Fahrenheit? Give an integer.", Kind.INTEGER)
+FLOOR = Question("On which floor is the bakery?", Kind.INTEGER)
+CHANGES = Question("How many places differ between the pictures?", Kind.INTEGER)
+
 FORMS = {
+    "annotated lists": [
+        (SPOT, '{"different_patches": [\n  3,  // a kite\n  // row 2\n  8, 9  // 4 ducks\n]}', "3, 8, 9"),
+        (SPOT, '{"different_patches": [\n  3,  # a kite\n  8  # row 2\n]}', "3, 8"),
+        (SPOT, '{"different_patches": [\n  3, // 1st row\n  8, /* ducks */\n  9\n]}', "3, 8, 9"),
+        (SPOT, '{"different_patches": [\n  [3, 4],\n  [8]\n]}', "3, 4, 8"),
+        (SPOT, '{"different_patches": ["3", "8", "10"]}', "3, 8, 10"),
+        (PIECES, "5 (sun), 1 (cloud), 9 (bird)\n3 (hill), 7 (barn), 2 (tree)\n8 (pond), 6 (lane), 4 (gate)", ORDER),
+        (PIECES, "5 | 1 | 9\n3 | 7 | 2\n8 | 6 | 4\n\nPieces 5, 1 and 9 hold the sky.", ORDER),
+        (PIECES, f"{ORDER}\n\nThe pieces are labelled 1, 2, 3, 4, 5, 6, 7, 8, 9 in the picture.", ORDER),
+        (PIECES, "The numbered pieces go like so: 1, 2, 3, 4, 5, 6, 7, 8, 9.", "1, 2, 3, 4, 5, 6, 7, 8, 9"),
+        (CELL, "行：12\n列：30", "12, 30"),
+    ],
+    "the number that was asked for": [
+        (GOATS, "I make out three goats: one brown and two white.", "3"),
+        (NINES, "It appears 4 times among the 225 digits.", "4"),
+        (GOATS, "I don't see any goats here, and I can't find any goats in the shade.", "0"),
+        (CHANGES, "I spotted 6 differences in the two pictures.", "6"),
+        (CHANGES, "These are the differences:\n1. The kite.\n2. The 5 ducks.\n3. The gate.", "3"),
+        (CHANGES, "Follow these steps to find the differences:\n1. Look left.\n2. Look right.", None),
+        (METER, "The meter gives 2.5, while the clock is at 7.", "2.5"),
+        (GOATS, "That works out as 15 // 2 = 7", "7"),
+        (WARMTH, "It shows 30°C, or about 86°F.", "86"),
+        (WARMTH, "It is 4 degrees below zero.", "-4"),
+        (METER, "读数是零下2.5度", "-2.5"),
+        (METER, "On the 0-10 A range, the needle points to 6.5 A.", "6.5"),
+        (FLOOR, "The bakery is on the third floor, over a bank on the 2nd floor.", "3"),
+        (TILT, "A, B, C and D are all too small, which leaves E.", "E"),
+    ],
     "bare": [
         (TILT, "c", "C"),
         (TILT, "(D)", "D"),

@@ -30,6 +30,10 @@ _REWRITES = [
         (r"\\(?:rightarrow|to|implies)\b|->|=>|⇒", "→"),
         (r"\\(?:left|right|displaystyle|hline)\b|\\[()\[\]!]|\\(?=[%{}_&#\d])", ""),
         (r"\\(?:[,;: ]|q?quad)", " "),
+        # Comments and quotes in a JSON list.
+        (r" //(?<=[\d,\[\] \n] //) (?![\d.]+(?: ?[-+*/=)\n]|$))[^\n]*|/\* [^*\n]{1,200} \*/", ""),
+        (r"(?m)^( {0,20}\[?\d[\d, ]{0,200}) # [^\n]*", r"\1"),
+        (r'"(?<=[\[, \n]")(\d{1,4})"(?=\s{0,20}[,\]])', r"\1"),
     )
 ]
 
@@ -81,6 +85,6 @@ def _without_echo(text: str, prompt: str) -> str:
     lines = (line for line in prompt.split("\n") if not re.match(r"\(?[A-Z]\W", line))
     for line in lines:
         for sentence in re.split(r"(?<=[a-z\])][.?]) (?=[A-Z])|(?<=。)", line):
-            if len(sentence) >= 30 and not re.search(r"\([A-Z]\)|different_patches", sentence):
+            if len(sentence.encode(errors="replace")) >= 30 and not re.search(r"\([A-Z]\)|different_patches", sentence):
                 text = text.replace(sentence, "\n")
     return text.strip()

@@ -197,7 +197,7 @@ class Response:
             text = rest.partition(BOX_CLOSE)[0]
             return Statement(text.strip(), start, start + len(text), boxed=True, announced=False)
         body = re.sub(r"^(?:[\s:#]|\*+(?=\s))*(?:(?:json|text|plaintext)\n|- )?", "", rest)
-        listed = re.match(r"\[[^\]]*\n[^\]]*\]", body)
+        listed = re.match(r"\[(?=[^\]]*\n|[^\n]*\],\n)(?:[^\[\]]|\[[^\[\]]*\])*\]", body)
         text = " ".join(listed[0].split()) if listed else _SENTENCE_END.split(body.partition("\n")[0])[0]
         end = start + len(rest) - len(body) + len(listed[0] if listed else text)
         return Statement(text, start, end, boxed=False, announced=marker[0].endswith(":") or rest.startswith("\n"))

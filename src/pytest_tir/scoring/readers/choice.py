@@ -129,7 +129,7 @@ class ChoiceReader(Reader):
         results = [
             m
             for m in found
-            if re.search(r"(?:\b(?:is|be|so)|[=≈为是])(?: about| approximately)?[ *]*$", text[: m.start])
+            if re.search(r"(?:\b(?:is|be|so|leaves|leaving)|[=≈为是])(?: about| approximately)?[ *]*$", text[: m.start])
         ]
         for group in (in_bold(text, found), named, self._by_letter(text, found), found, results[-1:]):
             if (value := single(group)) not in (None, UNDECIDED):

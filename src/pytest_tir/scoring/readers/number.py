@@ -6,8 +6,9 @@ import re
 from functools import cached_property
 
 from pytest_tir.scoring.cleaning import plain
+from pytest_tir.scoring.passages import Response, content_words
 from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
-from pytest_tir.scoring.readers.numerals import find_numbers
+from pytest_tir.scoring.readers.numerals import CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
 
 _LABEL_BEFORE = re.compile(
     r"(?:\b(?:step|figure|fig\.|image|picture|table|row|column|col|line|patch|option|case|no\.|nearest) |#|第)$", re.I
@@ -18,6 +19,7 @@ _PRONOUN_ONE = re.compile(
     r"|one (?:of|by|can|might|must|would|could|another)\b",
     re.I,
 )
+_THE_PICTURES = re.compile(r"(?:the|ese) (?:two|2) (?:images|pictures|photos)\b", re.IGNORECASE)
 _NOTHING = re.compile(
     r"\b(?:there (?:are|is|were)|I (?:can )?(?:see|count|found|find)|shows?|contains?|has) (?:\*\*)?(?:no|none)\b"
     r"(?! (?:\w+ )?(?:information|way|image|picture|photo|data|answer|option|context|indication"
@@ -26,14 +28,19 @@ _NOTHING = re.compile(
     re.IGNORECASE,
 )
 _RESULT_BEFORE = re.compile(
-    r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about)|[=≈→为是有])"
+    r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about"
+    r"|(?:is|points?|rests?|stands?) (?:at|to|on the))|[=≈→为是有])"
     r"(?: (?:about|approximately|around|roughly|exactly|only|just|therefore"
     r"|thus|then|closest to|a total of))*[ *~£€¥]*$",
     re.IGNORECASE,
 )
 _TOTAL_BEFORE = re.compile(r"(?:total(?: of|ing| is|:)?|altogether,?|makes?|making|共有?|总计)[ *]*$", re.IGNORECASE)
-_TOTAL_AFTER = re.compile(r"[*]*(?: [a-z]+){0,2}[*]* (?:in total|in all|altogether|total)\b", re.IGNORECASE)
+_TOTAL_AFTER = re.compile(
+    r"[*]*(?: [a-z]+){0,2}[*]* (?:in total|in all|altogether|total|as an integer)\b", re.IGNORECASE
+)
 _OPERATOR = re.compile(r"[ %)]*(?:[-+*/x÷^]|plus|minus|times)[ (]*")
+_TEMPERATURE = re.compile(r"[* ]*(?:(?:°|degrees?) ?([CF])|([℃℉])|(摄|华)氏)")
+_SCALE_NAMES = {"C℃摄": r"celsius|centigrade|° ?C|℃|摄氏", "F℉华": r"fahrenheit|° ?F|℉|华氏"}
 
 
 class NumberReader(Reader):
@@ -41,12 +48,47 @@ class NumberReader(Reader):
     def _in_question(self) -> set[str]:
         return {mention.value for mention in super().mentions(plain(self.question.prompt))}
 
+    @cached_property
+    def _counted(self) -> str | None:
+        """The noun in "how many red cars are there"."""
+        phrase = re.search(
+            r"how many ((?:[a-z-]+ ){0,2}?[a-z]+(?:s|people|men|children))\b", self.question.prompt.lower()
+        )
+        return phrase[1].split()[-1].rstrip("s") if phrase else None
+
+    @cached_property
+    def _ranked(self) -> re.Pattern[str] | None:
+        """An ordinal is a label, unless the question asks for one: "on which floor"."""
+        if asked := re.search(
+            r"\b(?:which|what) (floor|level|storey|row|column|shelf|lane|place)\b", self.question.prompt, re.I
+        ):
+            return re.compile(rf"({INDEX}(?:st|nd|rd|th)|{ORDINAL})(?=\** {asked[1]}|[*.]*$)", re.IGNORECASE)
+        return re.compile(rf"(?<=第)({INDEX}|{CHINESE})") if "第几" in self.question.prompt else None
+
+    @cached_property
+    def _other_scale(self) -> str:
+        """How the temperature scale is written that the question does not ask for."""
+        unasked = [signs for signs, name in _SCALE_NAMES.items() if not re.search(name, self.question.prompt, re.I)]
+        return unasked[0] if len(unasked) == 1 else ""
+
     def find(self, text: str) -> list[Mention]:
+        found = self._plain_numbers(text)
+        if self._ranked:
+            ranks = (Mention(str(spelled_value(match[1])), *match.span()) for match in self._ranked.finditer(text))
+            found = sorted([*found, *ranks], key=lambda mention: mention.start)
+        return [mention for mention in found if not self._is_in_other_scale(text, mention)] or found
+
+    def _is_in_other_scale(self, text: str, mention: Mention) -> bool:
+        unit = _TEMPERATURE.match(text, mention.end)
+        return bool(unit and "".join(unit.groups("")) in self._other_scale)
+
+    def _plain_numbers(self, text: str) -> list[Mention]:
         return [
             mention
             for mention in find_numbers(text)
             if not _LABEL_BEFORE.search(text, max(0, mention.start - 10), mention.start)
             and not _LABEL_AFTER.match(text, mention.end)
+            and not _THE_PICTURES.match(text, max(0, mention.start - 4))
             and not (mention.value == "1" and _is_pronoun(text, mention))
         ]
 
@@ -68,6 +110,9 @@ class NumberReader(Reader):
         return _settle(text, found, _follow_calculation(text, found, 0))
 
     def read_sentence(self, text: str) -> str | None:
+        # Of two things that a sentence sets against each other, one was asked about.
+        contrasted = [clause for clause in re.split(r", (?:while|whereas) ", text) if self.relevance(clause)]
+        text = contrasted[0] if len(contrasted) == 1 and self.mentions(contrasted[0]) else text
         found = self.mentions(text)
         if not found:
             return self._read_nothing(text)
@@ -78,10 +123,24 @@ class NumberReader(Reader):
         results = [m for m in main if _follows(_RESULT_BEFORE, text, m)]
         labelled = [m for m in main if text[: m.start].rstrip(" *").endswith(":")]
         new_results = [m for m in results if m in new]
-        for group in (in_bold(text, main), totals, new_results[-1:], results[-1:], labelled[-1:], new, main):
+        counts = [m for m in new if self._counted in content_words(text[m.end :][:40])[:2]]
+        for group in (in_bold(text, main), totals, new_results[-1:], results[-1:], counts, labelled[-1:], new, main):
             if single(group) not in (None, UNDECIDED):
                 return _settle(text, found, _follow_calculation(text, found, found.index(group[0])))
         return UNDECIDED
+
+    def read_refusal(self, text: str) -> str | None:
+        return "0" if self._counted and re.search(rf"t (?:see|find) any (?:\w+ )?{self._counted}", text) else None
+
+    def read_implied(self, response: Response) -> str | None:
+        """The things to count are announced and listed, with a number each, and no total follows."""
+        heading, *lines = response.lines
+        numbers = [int(item[1]) for line in lines if (item := re.match(r"\**(\d{1,2})[.)]", line))]
+        names = "|".join(filter(None, (self._counted, "difference" if "differ" in self.question.prompt else None)))
+        is_announced = self._counted and re.search(rf"\b(?:{names})s\b[^.]*:\**$", heading[-200:], re.IGNORECASE)
+        is_method = re.search(r"\b(?:steps?|to (?:count|find|determine|identify)|some|a few)\b", heading[:400], re.I)
+        is_whole = numbers and numbers == list(range(1, len(numbers) + 1))
+        return str(len(numbers)) if is_announced and is_whole and not is_method else None
 
     def _read_nothing(self, text: str) -> str | None:
         counts = re.search(r"how many|number of|count|多少|几", self.question.prompt, re.IGNORECASE)

@@ -14,7 +14,8 @@ _NUMBERS = re.compile(
 )
 _COORDINATE = re.compile(
     rf"(?P<before>{INDEX}(?:st|nd|rd|th)|{ORDINAL})[* ]+(?P<axis>row|line|col|position|character)(?:umn)?\b"
-    rf"|\b(?P<named>row|line|col|position)(?:umn)?(?: (?:number|index))?(?: \([^()]{{1,30}}\))?(?: is)?[ *:=#\"]*"
+    rf"|\b(?P<named>row|line|col|position|[行列](?=号?[*]*:))(?:umn|号)?"
+    rf"(?: (?:number|index))?(?: \([^()]{{1,30}}\))?(?: is)?[ *:=#\"]*"
     rf"(?P<after>{INDEX}|{CARDINAL})"
     rf"|第[ *]*(?P<nth>{INDEX}|{CHINESE})[ *]*(?P<chinese>[行列个])",
     re.IGNORECASE,

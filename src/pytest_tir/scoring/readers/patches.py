@@ -12,7 +12,9 @@ from pytest_tir.scoring.readers.numerals import INDEX
 _EMPTY = "[]"
 _RANGE = r" ?(?:-|to|through) ?"
 _ITEM = rf"{INDEX}(?:{_RANGE}{INDEX})?"
-_RUN = re.compile(rf"{_ITEM}(?:\**(?: ?[,、&和/]\n? ?(?:and )?| and | )\**(?:patch )?#?{_ITEM}){{0,400}}|\[\s?\]", re.I)
+_RUN = re.compile(
+    rf"{_ITEM}(?:\**(?: ?[,、&和/]\n? ?(?:and )?|\], ?\[| and | )\**(?:patch )?#?{_ITEM}){{0,400}}|\[\s?\]", re.I
+)
 _LABEL = re.compile(
     r"(?:patch(?:es)?|indices|index|cells?|tiles?)(?:\(es\))?(?: (?:are|is|number))?[ :*#(]*$|[\[{]\s*$", re.IGNORECASE
 )

@@ -12,7 +12,7 @@ from pytest_tir.scoring.readers.base import Mention, Reader
 from pytest_tir.scoring.readers.numerals import INDEX
 
 _ROW = re.compile(
-    rf"{INDEX}(?:[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece )?{INDEX}){{0,400}}|(?:\[{INDEX}\] ?){{3,20}}", re.I
+    rf"{INDEX}(?:(?: \0+)?[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece )?{INDEX}){{0,400}}|(?:\[{INDEX}\] ?){{3,20}}", re.I
 )
 _LABEL = re.compile(
     r"\b(?:row|line|position|col(?:umn)?) ?#?\d{1,2}(?:-\d{1,2})?\b|\b(?:position )?\(\d, ?\d\)"
@@ -21,7 +21,11 @@ _LABEL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _BETWEEN_ROWS = re.compile(r"[^\n]{0,80}\n(?:[-|:+ ]*\n)?(?:[^\n]{0,40}:\**\n)?[^\n]{0,40}|[ *]*[;/\].,][^\n]{0,30}")
-_SCRAMBLED = re.compile(r"\b(?:current|scrambled|shuffled|given|shown)\b[^.\n]*:\W*$", re.IGNORECASE)
+_SCRAMBLED = re.compile(
+    r"\b(?:current(?:ly)?|scrambled|shuffled|given|shown)\b[^.\n]*:\W*$"
+    r"|(?:\b(?:numbered|labell?ed)(?! pieces)|编号)[^.\n]{0,40}\W*$",
+    re.IGNORECASE,
+)
 
 
 class PermutationReader(Reader):
@@ -32,7 +36,7 @@ class PermutationReader(Reader):
         return {_spell(row[0]) for row in _ROW.finditer(self.question.prompt)}
 
     def find(self, text: str) -> list[Mention]:
-        masked = _LABEL.sub(lambda label: "_" * len(label[0]) if label[0][0] != "(" else " " * len(label[0]), text)
+        masked = _LABEL.sub(lambda label: ("\0" if label[0][0] == "(" else "_") * len(label[0]), text)
         blocks: list[list[re.Match[str]]] = []
         for row in _ROW.finditer(masked):
             if blocks and _BETWEEN_ROWS.fullmatch(masked, blocks[-1][-1].end(), row.start()):
@@ -59,6 +63,10 @@ class PermutationReader(Reader):
                 found += [_join([row]) for row in rows]
             elif width > 2 and width * len(rows) == pieces:
                 found.append(_join(rows))
+            elif width * width == pieces:
+                # Prose beside a grid may repeat one of its rows.
+                grids = (_join(rows[start : start + width]) for start in range(len(rows) - width + 1))
+                found += [grid for grid in grids if len(set(grid.value.split(", "))) == pieces][:1]
         return found
 
     def read_alone(self, text: str) -> str | None:
