@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from pytest_tir.data.images import load_picture
 from pytest_tir.errors import SampleError
@@ -116,3 +116,32 @@ def test_a_refused_image_is_shrunk_until_it_is_taken(project, server, refusal):
     assert [id for id, line in read_results("run").items() if line["shrunk"]] == [1]
     assert "Images were shrunk in 1 sample, such as maze-1: 800x800 to 399x399" in output(result)
     assert server.requests[-1].body["max_tokens"] == 32768
+
+
+@pytest.mark.parametrize("strictness", [["-W", "error"], ["-o", "filterwarnings=error"]])
+def test_pillows_warnings_fail_no_sample(project, mode, strictness):
+    for path in project.data.glob("data/*/*"):
+        Image.new("RGB", (32, 24)).save(path, "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0\x05\0cut off")
+    project.run(*mode, *strictness).assert_outcomes(passed=12, warnings=0)
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_would(tmp_path, orientation, format):
+    exif = Image.Exif()
+    exif[274] = orientation
+    marked().save(tmp_path / "image", format, exif=exif, lossless=True)
+    with Image.open(tmp_path / "image") as stored:
+        assert load_picture(tmp_path / "image").decode().tobytes() == ImageOps.exif_transpose(stored).tobytes()
+
+
+@pytest.mark.filterwarnings("ignore:::PIL.*")
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_damaged_exif_loses_no_picture(tmp_path, format):
+    rng, exif = random.Random(0), Image.Exif()
+    exif.update({271: "Maker", 274: 6, 282: 72.0, 296: 2})
+    for _ in range(150):
+        damaged = bytearray(exif.tobytes())
+        damaged[rng.randrange(6, len(damaged))] = rng.randrange(12)
+        marked().save(tmp_path / "image", format, exif=bytes(damaged))
+        assert load_picture(tmp_path / "image").pixels == 64 * 32

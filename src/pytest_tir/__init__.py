@@ -1,4 +1,7 @@
-"""A release gate for vision-language models: TIR-Bench as a pytest suite."""
+"""A release gate for vision-language models: TIR-Bench as a pytest suite.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 

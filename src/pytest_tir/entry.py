@@ -2,6 +2,8 @@
 
 pytest picks its root folder and configuration file before it knows our options, so it takes the value in
 `--model /a/path` for a test path and looks there. This module puts that right.
+
+PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

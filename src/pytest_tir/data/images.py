@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +13,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pytest_tir.errors import SampleError
 
 MAX_IMAGE_MEGABYTES = 256
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 _PLAIN_MODES = {"JPEG": ("RGB", "L"), "PNG": ("RGB", "L", "P", "1", "RGBA", "LA")}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 # A decoded photo can take 250 MB, so only a few are held at once however many requests are in flight.
 DECODING = threading.BoundedSemaphore(2)
 
@@ -82,7 +92,9 @@ def load_picture(path: Path) -> Picture:
 
 def flatten(image: Image.Image) -> Image.Image:
     """The first frame as a person sees it: upright, in 8-bit RGB, on white."""
-    ImageOps.exif_transpose(image, in_place=True)
+    image.load()
+    if (turn := _turn_upright(image)) is not None:
+        image = image.transpose(turn)
     if image.mode.startswith("I;16"):
         image = image.convert("I").point(lambda value: value / 257).convert("L")
     if image.has_transparency_data:
@@ -108,7 +120,15 @@ def _is_plain(image: Image.Image, file: BinaryIO) -> bool:
             image.load()
             if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema() != (255, 255):
                 return False
-    return Image.Image.getexif(image).get(ExifTags.Base.Orientation) not in range(2, 9)
+    return _turn_upright(image) is None
+
+
+def _turn_upright(image: Image.Image) -> Image.Transpose | None:
+    """Pillow's exif_transpose also writes the other tags back, and raises on one that a camera mistyped."""
+    try:
+        return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, struct.error):  # viewers ignore EXIF that they can't read
+        return None
 
 
 @contextmanager

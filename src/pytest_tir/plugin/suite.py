@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from typing import Any
@@ -23,11 +24,21 @@ def sample_of(item: pytest.Item) -> Sample | None:
     return sample
 
 
+def _ignore_pillows_warnings(config: pytest.Config) -> None:
+    """They tell of odd metadata in photos that it reads well, and a project's filters may make them errors."""
+    typed = config.known_args_namespace
+    for module in ("PIL.Image", "PIL.JpegImagePlugin", "PIL.PngImagePlugin", "PIL.TiffImagePlugin"):
+        warnings.filterwarnings("ignore", module=module)
+        # pytest applies these last, anew for each test.
+        typed.pythonwarnings = [*(typed.pythonwarnings or ()), f"ignore:::{module}"]
+
+
 class Suite(ABC):
     dataset: Dataset
 
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
+        _ignore_pillows_warnings(config)
         self.before_sharding: Selection = {}
         self.is_dry = any(
             config.getoption(name, False)
