@@ -310,6 +310,8 @@ class Project:
         self.pytester, self.server, self.path = pytester, server, pytester.path
         list(init(self.path))
         self.thresholds(FLOORS)
+        # As in this repository, where users run the suite too.
+        (self.path / "tox.ini").write_text("[pytest]\nfilterwarnings = error\n")
         self.data = write_dataset(self.path / "set", 12)
 
     def thresholds(self, text):
