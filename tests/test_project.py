@@ -158,3 +158,8 @@ def test_installed_outside_the_checkout(pytester, server, tmp_path_factory, monk
     assert pytester.run(*tir, "init").ret == 0
     Path("thresholds.yaml").write_text(FLOORS)
     pytester.run(*run_pytest, *args).assert_outcomes(passed=6)
+
+
+def test_tir_run_names_a_failed_check_without_a_path(project, server):
+    server.reply = lambda request: ""
+    project.tir("run", *project.arguments()).stdout.fnmatch_lines(["FAILED gate::floor[[]maze[]] - *"])

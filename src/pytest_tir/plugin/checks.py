@@ -31,4 +31,8 @@ def _report(config: pytest.Config, name: str, when: Literal["setup", "call"], pr
     log(report=report)
     log(report=pytest.TestReport(nodeid, location, {}, "passed", None, "teardown"))
     if problem and terminal:
-        terminal.stats.setdefault("failed" if when == "call" else "error", []).append(report)
+        # The terminal shows an id as a path from the working folder, and `tir run` has its root elsewhere.
+        here = config.invocation_params.dir
+        shown = nodeid if here == config.rootpath else f"{here.as_posix()}/{nodeid}"
+        failure = pytest.TestReport(shown, location, {}, "failed", problem, when)
+        terminal.stats.setdefault("failed" if when == "call" else "error", []).append(failure)

@@ -71,50 +71,8 @@ GIVES_UP = re.compile(
     re.IGNORECASE,
 )
 _FUNCTION_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "is",
-        "are",
-        "was",
-        "were",
-        "be",
-        "do",
-        "does",
-        "did",
-        "can",
-        "could",
-        "will",
-        "would",
-        "has",
-        "have",
-        "of",
-        "in",
-        "on",
-        "at",
-        "to",
-        "for",
-        "from",
-        "by",
-        "with",
-        "and",
-        "or",
-        "this",
-        "that",
-        "these",
-        "those",
-        "it",
-        "its",
-        "there",
-        "what",
-        "which",
-        "how",
-        "many",
-        "much",
-        "question",
-        "following",
-    ]
+    "a an the is are was were be do does did can could will would has have of in on at to for from by "  # noqa: SIM905
+    "with and or this that these those it its there what which how many much question following".split()
 )
 
 
