@@ -68,6 +68,8 @@ class PatchReader(Reader):
         return _union([m for m in found if kept[: m.start].endswith("[")][-1:] or found)
 
     def read_announced(self, statement: Statement, following: Response) -> str | None:
+        if bare := re.match(r"\s*(?:[-*•] \d{1,4}(?:\n|$))+", following.text):
+            return _spell(map(int, re.findall(r"\d+", bare[0])))
         return self._read_items(following) if following.sentences and following.sentences[0].is_item else None
 
     def read_layout(self, response: Response) -> str | None:

@@ -12,18 +12,22 @@ from pytest_tir.scoring.readers.base import Mention, Reader
 from pytest_tir.scoring.readers.numerals import INDEX
 
 _ROW = re.compile(
-    rf"{INDEX}(?:(?: \0+)?[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece )?{INDEX}){{0,400}}|(?:\[{INDEX}\] ?){{3,20}}", re.I
+    rf"{INDEX}(?:(?: \0+)?[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece |[#p])?{INDEX}){{0,400}}"
+    rf"|(?:\[ ?{INDEX} ?\] ?){{3,20}}",
+    re.I,
 )
 _LABEL = re.compile(
-    r"\b(?:row|line|position|col(?:umn)?) ?#?\d{1,2}(?:-\d{1,2})?\b|\b(?:position )?\(\d, ?\d\)"
+    r"\b(?:row|line|positions?|col(?:umn)?) ?#?\d{1,2}(?:-\d{1,2})?\b|\b(?:position )?\(\d, ?\d\)"
     r"|\b\d{1,2}(?:st|nd|rd|th)\b"
     r"|第\d{1,2}[行排]|\b\d ?(?:x|by) ?\d\b|^\d{1,2}[.)] (?=[^\n]{0,30}\d)|(?<=\d )\([a-z][^()\n]{0,80}\)",
     re.IGNORECASE | re.MULTILINE,
 )
 _BETWEEN_ROWS = re.compile(r"[^\n]{0,80}\n(?:[-|:+ ]*\n)?(?:[^\n]{0,40}:\**\n)?[^\n]{0,40}|[ *]*[;/\].,][^\n]{0,30}")
-_SCRAMBLED = re.compile(
+# Before the pieces in their own sequence, these words describe the picture or tick the pieces off.
+_INVENTORY = re.compile(
     r"\b(?:current(?:ly)?|scrambled|shuffled|given|shown)\b[^.\n]*:\W*$"
-    r"|(?:\b(?:numbered|labell?ed)(?! pieces)|编号)[^.\n]{0,40}\W*$",
+    r"|(?:\b(?:numbered|labell?ed)(?! pieces)|编号)[^.\n]{0,40}\W*$"
+    r"|\b(?:check\w*|verif\w+|used|once|sorted|present)\b[^.\n]{0,60}\W*$",
     re.IGNORECASE,
 )
 
@@ -55,8 +59,8 @@ class PermutationReader(Reader):
         found = []
         for width, group in groupby(block, key=_width):
             rows = list(group)
-            if width == 1 and len(rows) in ((pieces,) if pieces else (9, 16, 25, 36)):
-                found.append(_join(rows))
+            if width <= 2 and (column := self._column(rows)):
+                found.append(column)
             elif width != pieces and (width > 2 or width * width == pieces) and len(rows) % width == 0:
                 found.append(_join(rows[-width:]))
             elif width >= long_row:
@@ -68,6 +72,21 @@ class PermutationReader(Reader):
                 grids = (_join(rows[start : start + width]) for start in range(len(rows) - width + 1))
                 found += [grid for grid in grids if len(set(grid.value.split(", "))) == pieces][:1]
         return found
+
+    def _column(self, rows: list[re.Match[str]]) -> Mention | None:
+        """A line for each place, perhaps with that place's number first. Pieces in sequence are only described."""
+        count = self.question.pieces or len(rows)
+        numbers = [_spell(row[0]).split(", ") for row in rows[-count:]]
+        sequence = [str(place) for place in range(1, count + 1)]
+        order = [row[-1] for row in numbers]
+        is_whole = (
+            len(order) == count
+            and count in (self.question.pieces, 9, 16, 25, 36)
+            and (len(rows) == count or set(order) == set(sequence))
+        )
+        if not is_whole or order == sequence or (len(numbers[0]) == 2 and [row[0] for row in numbers] != sequence):
+            return None
+        return Mention(", ".join(order), rows[-count].start(), rows[-1].end())
 
     def read_alone(self, text: str) -> str | None:
         order = _spell(text)
@@ -81,11 +100,11 @@ class PermutationReader(Reader):
         return self.read_layout(following)
 
     def read_layout(self, response: Response) -> str | None:
-        """The last order that is not a description of the scrambled picture."""
+        """The last order that is not an inventory of the pieces."""
         for mention in reversed(self.mentions(response.text)):
             before = response.text[max(0, mention.start - 120) : mention.start]
             in_sequence = mention.value == ", ".join(map(str, range(1, mention.value.count(",") + 2)))
-            if not (in_sequence and _SCRAMBLED.search(re.sub(r"(?i)row 1\W*$", "", before))):
+            if not (in_sequence and _INVENTORY.search(re.sub(r"(?i)row 1\W*$", "", before))):
                 return mention.value
         return None
 
