@@ -63,6 +63,19 @@ FORMS = {
         (FLOOR, "The bakery is on the third floor, over a bank on the 2nd floor.", "3"),
         (TILT, "A, B, C and D are all too small, which leaves E.", "E"),
     ],
+    "a side remark is not the answer": [
+        (GOATS, "There are 3 goats. I can't see any other goats.", "3"),
+        (GOATS, "It is too dark to count, I can't see any goats.", None),
+        (NINES, "Over all 15 rows, it occurs 4 times.", "4"),
+        (GOATS, "There are 3 goats, and the farthest is at 50 metres.", "3"),
+        (METER, "The meter maximum is 10, while the needle shows 4.", "4"),
+        (METER, "The meter has 10 marks, while the needle is at 4.", "4"),
+        (WARMTH, "One warm scale shows 30°C, while the other shows 86°F.", "86"),
+        (GOATS, "Rounding 2.98 as an integer gives 3.", "3"),
+        (FLOOR, "It is on 3F. I read the sign first.", "3"),
+        (SPOT, "Answer: [3, 7], [9, 12] are the same.", "3, 7"),
+        (PIECES, "After checking the edges, I get 1, 2, 3, 4, 5, 6, 7, 8, 9.", "1, 2, 3, 4, 5, 6, 7, 8, 9"),
+    ],
     "bare": [
         (TILT, "c", "C"),
         (TILT, "(D)", "D"),
@@ -231,6 +244,13 @@ def test_form(question, response, expected):
 )
 def test_a_cut_off_reply_counts_only_with_an_explicit_final_answer(question, response, expected):
     assert extract(question, response, cut_off=True).answer == expected
+
+
+@pytest.mark.parametrize(
+    "response", ["I can't see any goats clearly. After brightening, I count 3.", "I see 2 goats and 1 more, so 3."]
+)
+def test_a_count_that_is_hard_to_read_is_never_misread(response):
+    assert extract(GOATS, response).answer in ("3", None)
 
 
 def test_the_strategy_that_fired_is_named():

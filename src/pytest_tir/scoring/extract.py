@@ -87,6 +87,11 @@ def listed(response: Response, reader: Reader) -> str | None:
     return reader.read_layout(response)
 
 
+def absent(response: Response, reader: Reader) -> str | None:
+    """The response sees none of the things to count, and gives no number anywhere."""
+    return reader.read_absence(response)
+
+
 def concluded(response: Response, reader: Reader) -> str | None:
     """The last sentence that draws a conclusion or answers in the question's words."""
     later = None
@@ -135,6 +140,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     opening,
     unfinished,
     listed,
+    absent,
     concluded,
     emphasised,
     mentioned,

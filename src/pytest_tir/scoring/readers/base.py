@@ -104,6 +104,10 @@ class Reader(ABC):
         """Reads a sentence that declines to answer, where that is itself an answer."""
         return None
 
+    def read_absence(self, response: Response) -> str | None:
+        """Reads a response that finds nothing to count."""
+        return None
+
     def read_implied(self, response: Response) -> str | None:
         return None
 

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 
 from pytest_tir.scoring.cleaning import plain
-from pytest_tir.scoring.passages import Response, content_words
+from pytest_tir.scoring.passages import Response
 from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
 from pytest_tir.scoring.readers.numerals import CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
 
@@ -28,16 +28,16 @@ _NOTHING = re.compile(
     re.IGNORECASE,
 )
 _RESULT_BEFORE = re.compile(
-    r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about"
-    r"|(?:is|points?|rests?|stands?) (?:at|to|on the))|[=≈→为是有])"
+    r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about)|[=≈→为是有])"
     r"(?: (?:about|approximately|around|roughly|exactly|only|just|therefore"
     r"|thus|then|closest to|a total of))*[ *~£€¥]*$",
     re.IGNORECASE,
 )
+_PLACE_BEFORE = re.compile(r"\b(?:is|points?|rests?|stands?) (?:at|to|on the)(?: about)?[ *]*$", re.IGNORECASE)
 _TOTAL_BEFORE = re.compile(r"(?:total(?: of|ing| is|:)?|altogether,?|makes?|making|共有?|总计)[ *]*$", re.IGNORECASE)
-_TOTAL_AFTER = re.compile(
-    r"[*]*(?: [a-z]+){0,2}[*]* (?:in total|in all|altogether|total|as an integer)\b", re.IGNORECASE
-)
+_TOTAL_AFTER = re.compile(r"[*]*(?: [a-z]+){0,2}[*]* (?:in total|in all|altogether|total)\b", re.IGNORECASE)
+# A count that is broken down or set against its whole, and so is no part of a sum.
+_WHOLE_COUNT = re.compile(r" ([a-z]+)(?::| among| out of|(?<=times)\.?$)")
 _OPERATOR = re.compile(r"[ %)]*(?:[-+*/x÷^]|plus|minus|times)[ (]*")
 _TEMPERATURE = re.compile(r"[* ]*(?:(?:°|degrees?) ?([CF])|([℃℉])|(摄|华)氏)")
 _SCALE_NAMES = {"C℃摄": r"celsius|centigrade|° ?C|℃|摄氏", "F℉华": r"fahrenheit|° ?F|℉|华氏"}
@@ -62,7 +62,8 @@ class NumberReader(Reader):
         if asked := re.search(
             r"\b(?:which|what) (floor|level|storey|row|column|shelf|lane|place)\b", self.question.prompt, re.I
         ):
-            return re.compile(rf"({INDEX}(?:st|nd|rd|th)|{ORDINAL})(?=\** {asked[1]}|[*.]*$)", re.IGNORECASE)
+            ordinal = rf"(?:{INDEX}(?:st|nd|rd|th)|{ORDINAL})"
+            return re.compile(rf"{ordinal}(?=\** {asked[1]})|^{ordinal}(?=[*.]*$)", re.IGNORECASE)
         return re.compile(rf"(?<=第)({INDEX}|{CHINESE})") if "第几" in self.question.prompt else None
 
     @cached_property
@@ -74,7 +75,7 @@ class NumberReader(Reader):
     def find(self, text: str) -> list[Mention]:
         found = self._plain_numbers(text)
         if self._ranked:
-            ranks = (Mention(str(spelled_value(match[1])), *match.span()) for match in self._ranked.finditer(text))
+            ranks = (Mention(str(spelled_value(match[0])), *match.span()) for match in self._ranked.finditer(text))
             found = sorted([*found, *ranks], key=lambda mention: mention.start)
         return [mention for mention in found if not self._is_in_other_scale(text, mention)] or found
 
@@ -110,9 +111,6 @@ class NumberReader(Reader):
         return _settle(text, found, _follow_calculation(text, found, 0))
 
     def read_sentence(self, text: str) -> str | None:
-        # Of two things that a sentence sets against each other, one was asked about.
-        contrasted = [clause for clause in re.split(r", (?:while|whereas) ", text) if self.relevance(clause)]
-        text = contrasted[0] if len(contrasted) == 1 and self.mentions(contrasted[0]) else text
         found = self.mentions(text)
         if not found:
             return self._read_nothing(text)
@@ -123,14 +121,19 @@ class NumberReader(Reader):
         results = [m for m in main if _follows(_RESULT_BEFORE, text, m)]
         labelled = [m for m in main if text[: m.start].rstrip(" *").endswith(":")]
         new_results = [m for m in results if m in new]
-        counts = [m for m in new if self._counted in content_words(text[m.end :][:40])[:2]]
-        for group in (in_bold(text, main), totals, new_results[-1:], results[-1:], counts, labelled[-1:], new, main):
+        places = [m for m in main if _follows(_PLACE_BEFORE, text, m)]
+        counts = [m for m in new if (noun := _WHOLE_COUNT.match(text, m.end)) and noun[1].rstrip("s") == self._counted]
+        ranked = (in_bold(text, main), totals, new_results[-1:], results[-1:], places, counts, labelled[-1:], new, main)
+        for group in ranked:
             if single(group) not in (None, UNDECIDED):
                 return _settle(text, found, _follow_calculation(text, found, found.index(group[0])))
         return UNDECIDED
 
-    def read_refusal(self, text: str) -> str | None:
-        return "0" if self._counted and re.search(rf"t (?:see|find) any (?:\w+ )?{self._counted}", text) else None
+    def read_absence(self, response: Response) -> str | None:
+        unseen = re.match(r"I (?:do|can) ?n?[o']t (?:see|find) any ([a-z]+)", response.text)
+        if not unseen or unseen[1].rstrip("s") != self._counted or re.search(r"clearly|\btoo ", response.text):
+            return None
+        return None if self.find(response.text) else "0"
 
     def read_implied(self, response: Response) -> str | None:
         """The things to count are announced and listed, with a number each, and no total follows."""

@@ -12,9 +12,7 @@ from pytest_tir.scoring.readers.numerals import INDEX
 _EMPTY = "[]"
 _RANGE = r" ?(?:-|to|through) ?"
 _ITEM = rf"{INDEX}(?:{_RANGE}{INDEX})?"
-_RUN = re.compile(
-    rf"{_ITEM}(?:\**(?: ?[,、&和/]\n? ?(?:and )?|\], ?\[| and | )\**(?:patch )?#?{_ITEM}){{0,400}}|\[\s?\]", re.I
-)
+_RUN = re.compile(rf"{_ITEM}(?:\**(?: ?[,、&和/]\n? ?(?:and )?| and | )\**(?:patch )?#?{_ITEM}){{0,400}}|\[\s?\]", re.I)
 _LABEL = re.compile(
     r"(?:patch(?:es)?|indices|index|cells?|tiles?)(?:\(es\))?(?: (?:are|is|number))?[ :*#(]*$|[\[{]\s*$", re.IGNORECASE
 )
@@ -52,6 +50,8 @@ class PatchReader(Reader):
         ]
 
     def read_stated(self, text: str) -> str | None:
+        if re.match(r"\[ ?\[", text):  # a list for each object
+            text = re.sub(r"\], ?\[", ", ", text)
         found = self.mentions(text)
         if found and not re.search(r"\w", text[: found[0].start]) and not re.match(r" [a-z]", text[found[0].end :]):
             return super().read_stated(text)

@@ -27,7 +27,7 @@ _BETWEEN_ROWS = re.compile(r"[^\n]{0,80}\n(?:[-|:+ ]*\n)?(?:[^\n]{0,40}:\**\n)?[
 _INVENTORY = re.compile(
     r"\b(?:current(?:ly)?|scrambled|shuffled|given|shown)\b[^.\n]*:\W*$"
     r"|(?:\b(?:numbered|labell?ed)(?! pieces)|编号)[^.\n]{0,40}\W*$"
-    r"|\b(?:check\w*|verif\w+|used|once|sorted|present)\b[^.\n]{0,60}\W*$",
+    r"|\b(?:used|once|sorted|present)\b[^.\n]{0,60}\W*$",
     re.IGNORECASE,
 )
 
