@@ -25,8 +25,6 @@ TURNS = [
     "(((",
     "\n",
     " ",
-]
-TURNS += [
     "row 1 column ",
     "The answer is ",
     "Wait, the answer is B. ",

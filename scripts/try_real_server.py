@@ -13,6 +13,8 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 import pytest_tir
 from demo import MODEL, download, serve
 from pytest_tir.cli import main as tir
+from pytest_tir.model.probe import QUESTION
+from pytest_tir.runs.folder import read_run
 
 JUDGE = "SmolVLM-500M-Instruct"
 # Each is a question, its reference, a response, and the score that a good judge leads to.
@@ -47,14 +49,12 @@ def draw_images(folder):
     records = []
     for id, (name, (answer, image, how)) in enumerate(images.items(), 1):
         image.save(folder / f"{name}.jpg", **how)
-        prompt = "What word is written in the image?"
-        records.append({"id": id, "task": "ocr", "prompt": prompt, "answer": answer, "image_1": f"{name}.jpg"})
+        records.append({"id": id, "task": "ocr", "prompt": QUESTION, "answer": answer, "image_1": f"{name}.jpg"})
     (folder / "TIR-Bench.json").write_text(json.dumps(records))
 
 
 def results(folder):
-    lines = map(json.loads, (folder / "samples.jsonl").read_bytes().splitlines())
-    return [result for _, result in sorted({result["id"]: result for result in lines}.items())]
+    return sorted(read_run(folder).results.values(), key=lambda result: result.id)
 
 
 def try_images(folder):
@@ -64,8 +64,8 @@ def try_images(folder):
             "-q", model=MODEL, api_url=url, dataset=folder, no_gate=True, concurrency=1, run_dir=folder / "images"
         )
     for result in results(folder / "images"):
-        print(f"{result['image_1']}: {result['response']!r}, for {result['answer']}")
-    return all(result["answer"] in (result["response"] or "").upper() for result in results(folder / "images"))
+        print(f"{result.image_1}: {result.response!r}, for {result.answer}")
+    return all(result.answer in (result.response or "").upper() for result in results(folder / "images"))
 
 
 def try_judge(folder):
@@ -80,9 +80,9 @@ def try_judge(folder):
         tir(["score", str(folder / "saved.json"), "--no-gate", f"--run-dir={folder}/judged", *judge])
     judged = results(folder / "judged")
     for result in judged:
-        said = result["judge_reply"] or result["error"]
-        print(f"{result['response']!r}: the judge said {said!r}, score {result['score']}")
-    return [result["score"] for result in judged] == [score for *_, score in JUDGED]
+        said = result.judge_reply or result.error
+        print(f"{result.response!r}: the judge said {said!r}, score {result.score}")
+    return [result.score for result in judged] == [score for *_, score in JUDGED]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A release gate for vision-language models: TIR-Bench as a pytest suite.
 
-PYTEST_DONT_REWRITE
+PYTEST_DONT_REWRITE: a program may import this package before it starts pytest, which would then warn.
 """
 
 from __future__ import annotations

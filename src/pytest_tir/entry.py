@@ -3,7 +3,7 @@
 pytest picks its root folder and configuration file before it knows our options, so it takes the value in
 `--model /a/path` for a test path and looks there. This module puts that right.
 
-PYTEST_DONT_REWRITE
+PYTEST_DONT_REWRITE: pytest would warn when this module is imported before it can rewrite its asserts.
 """
 
 from __future__ import annotations

@@ -19,6 +19,7 @@ from PIL import Image
 from pytest_tir.data.images import Picture, encode, flatten
 from pytest_tir.errors import SampleError, UsageError
 from pytest_tir.model.control import Control
+from pytest_tir.model.deadlines import Deadlines
 from pytest_tir.model.tools.sandbox import FIX, Limits, start_kernel
 from pytest_tir.model.tools.toolbox import BadCall, Output, definition, describe_images
 from pytest_tir.text import clip, one_line
@@ -98,18 +99,16 @@ class PythonTool:
             timed_out.set()
             process.kill()
 
-        deadline = threading.Timer(seconds, kill)
-        deadline.daemon = True
-        deadline.start()
         line = b""
-        try:
-            with self._control.cancelled_by_abort(process.kill), suppress(BrokenPipeError):
-                if code is not None:
-                    process.stdin.write(json.dumps(code).encode() + b"\n")
-                    process.stdin.flush()
-                line = process.stdout.readline(_MAX_REPLY_BYTES)
-        finally:
-            deadline.cancel()
+        with (
+            Deadlines().after(seconds, kill),
+            self._control.cancelled_by_abort(process.kill),
+            suppress(BrokenPipeError),
+        ):
+            if code is not None:
+                process.stdin.write(json.dumps(code).encode() + b"\n")
+                process.stdin.flush()
+            line = process.stdout.readline(_MAX_REPLY_BYTES)
         self._control.check()
         return line, timed_out.is_set()
 

@@ -59,7 +59,7 @@ def canonical(number: Decimal) -> str:
 def find_numbers(text: str) -> list[Mention]:
     found = []
     for match in _NUMERAL.finditer(text):
-        if match["words"] and text.endswith("below ", 0, match.start()) and match["words"] == "zero":
+        if match["words"] == "zero" and text.endswith("below ", 0, match.start()):
             continue
         if match["words"]:
             number = Decimal(spelled_value(match["words"]))
