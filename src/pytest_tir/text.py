@@ -16,8 +16,10 @@ def one_line(text: str, limit: int = 2000) -> str:
     line = " ".join(text[: limit * 4].split())
     if len(line) > limit:
         line = line[: limit - 3] + "..."
+    if not line.isprintable():
+        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
     # GitHub's runner obeys "##[" anywhere in a line.
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line).replace("##[", "## [")
+    return line.replace("##[", "## [")
 
 
 def clip(text: str, limit: int) -> str:

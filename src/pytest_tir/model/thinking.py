@@ -14,6 +14,8 @@ _TAG = re.compile(
 
 def split_thinking(text: str) -> tuple[str, str]:
     """Returns the thinking and the response."""
+    if not any(sign in text for sign in "<◁["):
+        return "", text
     thinking: list[str] = []
     response: list[str] = []
     position, inside = 0, False

@@ -16,24 +16,25 @@ _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(cod
 _INNERMOST_GROUP = re.compile(
     r"\\[dt]?frac\s?\{([^{}]{1,80})\}\s?\{([^{}]{1,80})\}|(?:\\(?![dt]?frac)([a-zA-Z]{1,20})\s?|([_^]))\{([^{}]{0,1500})\}"
 )
+# Every match of a pattern holds one of its signs, so a text without them is spared that search.
 _REWRITES = [
-    (re.compile(pattern, re.IGNORECASE), replacement)
-    for pattern, replacement in (
-        (r"<(?:final_?)?answer>|<\|begin_of_box\|>", BOX_OPEN),
-        (r"</(?:final_?)?answer>|<\|end_of_box\|>", BOX_CLOSE),
-        (r"</?(?:b|strong)>|(?<!_)__(?!_)", "**"),
-        (r"<\|\w{1,30}\|>|</?[a-z_]{1,20}>|\\\\", "\n"),
-        (r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3}(?!\d))", ","),
-        (r"\^\s?\{?\\circ\}?|\\degree", "°"),
-        (r"\\approx", "≈"),
-        (r"\\times|\\cdot\b", " x "),
-        (r"\\(?:rightarrow|to|implies)\b|->|=>|⇒", "→"),
-        (r"\\(?:left|right|displaystyle|hline)\b|\\[()\[\]!]|\\(?=[%{}_&#\d])", ""),
-        (r"\\(?:[,;: ]|q?quad)", " "),
+    (signs, re.compile(pattern, re.IGNORECASE), replacement)
+    for signs, pattern, replacement in (
+        ("<", r"<(?:final_?)?answer>|<\|begin_of_box\|>", BOX_OPEN),
+        ("<", r"</(?:final_?)?answer>|<\|end_of_box\|>", BOX_CLOSE),
+        ("<_", r"</?(?:b|strong)>|(?<!_)__(?!_)", "**"),
+        ("<\\", r"<\|\w{1,30}\|>|</?[a-z_]{1,20}>|\\\\", "\n"),
+        ("{\\", r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3}(?!\d))", ","),
+        ("\\", r"\^\s?\{?\\circ\}?|\\degree", "°"),
+        ("\\", r"\\approx", "≈"),
+        ("\\", r"\\times|\\cdot\b", " x "),
+        ("\\>⇒", r"\\(?:rightarrow|to|implies)\b|->|=>|⇒", "→"),
+        ("\\", r"\\(?:left|right|displaystyle|hline)\b|\\[()\[\]!]|\\(?=[%{}_&#\d])", ""),
+        ("\\", r"\\(?:[,;: ]|q?quad)", " "),
         # Comments and quotes in a JSON list.
-        (r" //(?<=[\d,\[\] \n] //) (?![\d.]+(?: ?[-+*/=)\n]|$))[^\n]*|/\* [^*\n]{1,200} \*/", ""),
-        (r"(?m)^( {0,20}\[?\d[\d, ]{0,200}) # [^\n]*", r"\1"),
-        (r'"(?<=[\[, \n]")(\d{1,4})"(?=\s{0,20}[,\]])', r"\1"),
+        ("/", r" //(?<=[\d,\[\] \n] //) (?![\d.]+(?: ?[-+*/=)\n]|$))[^\n]*|/\* [^*\n]{1,200} \*/", ""),
+        ("#", r"(?m)^( {0,20}\[?\d[\d, ]{0,200}) # [^\n]*", r"\1"),
+        ('"', r'"(?<=[\[, \n]")(\d{1,4})"(?=\s{0,20}[,\]])', r"\1"),
     )
 ]
 
@@ -41,13 +42,14 @@ _REWRITES = [
 def plain(text: str) -> str:
     """Full-width forms, LaTeX and tags as plain text. Bold stays as `**`, because it points at answers."""
     text = text.translate(_ASCII_FORMS)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    for _ in range(5):
+    for signs, pattern, replacement in _REWRITES:
+        if any(map(text.__contains__, signs)):
+            text = pattern.sub(replacement, text)
+    for _ in range(5 if "{" in text else 0):
         text, changed = _INNERMOST_GROUP.subn(_unwrap, text)
         if not changed:
             break
-    return re.sub(r" ?\n ?", "\n", re.sub(r" {2,}", " ", text)).strip()
+    return re.sub("  +", " ", text).replace(" \n", "\n").replace("\n ", "\n").strip()
 
 
 def _unwrap(group: re.Match[str]) -> str:
