@@ -2,26 +2,16 @@
 
 import json
 import random
-import socket
-import ssl
 import threading
 import time
 from collections import Counter
-from contextlib import closing
 
 import pytest
-import trustme
 
+from asking import Sleepless, ask
 from pytest_tir.errors import EndpointGone
-from pytest_tir.model import retry
-from pytest_tir.model.client import Client, Connection
-from pytest_tir.model.control import Control
-from pytest_tir.model.dialect import Dialect
-from pytest_tir.model.endpoint import model_endpoint
 from pytest_tir.model.faults import Cause, Fault, fault_of
 from pytest_tir.model.reply import read_reply
-from pytest_tir.model.request import Conversation
-from pytest_tir.settings import Settings
 from support import (
     DROP,
     Raw,
@@ -38,31 +28,6 @@ from support import (
     write_dataset,
     wrong_answer_of,
 )
-
-
-class Sleepless(Control):
-    """Records waits in place of sleeping, and lets them count as time gone by."""
-
-    def __init__(self):
-        super().__init__()
-        self.waits = []
-
-    def sleep(self, seconds):
-        self.waits.append(seconds)
-
-    def silence(self, server, since):
-        return sum(self.waits)
-
-
-def ask(url, control=None, retries=12, timeout=30, **options):
-    settings = Settings.parse({"api_url": url} | options)
-    connection = Connection(
-        "endpoint", model_endpoint(settings), "m", Dialect.of(settings), timeout, retry.Patience(retries)
-    )
-    conversation = Conversation()
-    conversation.say("Sample 1")
-    with closing(Client(connection, control or Sleepless())) as client:
-        return client.chat(conversation)
 
 
 def trickle(server, piece):
@@ -343,34 +308,6 @@ def test_a_server_without_v1(project, server):
     server.route = "/chat/completions"
     server.intercept = lambda r: error(404, "no") if "v1" in r.path else None
     assert project.run("--api-url", server.origin).ret == 0
-
-
-def test_other_hosts_go_through_the_proxy(server, monkeypatch):
-    monkeypatch.setenv("HTTP_PROXY", server.origin)
-    monkeypatch.setattr(
-        socket,
-        "getaddrinfo",
-        lambda host, port, *_, real=socket.getaddrinfo: (
-            real(host, port, *_) if host == "127.0.0.1" else pytest.fail(host)
-        ),
-    )
-    assert ask("http://models.invalid/v1").text == "B"
-    assert server.requests[0].path == "http://models.invalid/v1/chat/completions"
-
-
-@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
-def test_a_corporate_authority(start_server, monkeypatch, tmp_path, variable):
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    server = start_server(tls=tls)
-    with pytest.raises(Fault, match="SSL_CERT_FILE"):
-        ask(server.url, retries=0)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
-    assert ask(server.url).text == "B"
-    server.reply = server.hang
-    with pytest.raises(Fault, match="--request-timeout"):
-        ask(server.url, retries=0, timeout=0.5)
 
 
 def test_thinking_is_stored_and_not_scored(project, server):

@@ -81,10 +81,10 @@ class Client:
         """What /models lists. Empty where the server has no such list."""
 
         def attempt() -> Any:
-            with self._transport.exchange("models", None, 5) as (response, chunks):
-                body = b"".join(chunks)
-                if response.status_code != 200:
-                    raise fault_of(response.status_code, {}, body)
+            with self._transport.exchange("models", None, 5) as response:
+                body = b"".join(response.chunks)
+                if response.status != 200:
+                    raise fault_of(response.status, {}, body)
                 return json.loads(body)["data"]
 
         try:
@@ -108,15 +108,15 @@ class Client:
             self._control.saw_life(self.connection.role)
 
         try:
-            with self._transport.exchange("chat/completions", body, timeout) as (response, chunks):
-                if response.status_code != 200:
+            with self._transport.exchange("chat/completions", body, timeout) as response:
+                if response.status != 200:
                     error = bytearray()
-                    for chunk in chunks:
+                    for chunk in response.chunks:
                         error += chunk
                         if len(error) > _MAX_ERROR_BYTES:
                             break
-                    raise fault_of(response.status_code, response.headers, bytes(error))
-                reply = read_reply(chunks, response.headers, on_tokens, max_events)
+                    raise fault_of(response.status, response.headers, bytes(error))
+                reply = read_reply(response.chunks, response.headers, on_tokens, max_events)
         except Fault as fault:
             if isinstance(fault, TimedOut) and last_tokens and time.monotonic() - last_tokens < min(60, timeout / 2):
                 advice = "Tokens were still arriving, so it is not retried. Lower --max-tokens or raise the timeout."

@@ -16,6 +16,7 @@ from pytest_tir.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 MASK = "[redacted]"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _SECRET_NAME = re.compile(
     r"key|(?<![a-z])token(?!s|_id|iz)|secret|passw|auth|cookie|credential|signature", re.IGNORECASE
 )
@@ -34,11 +35,11 @@ class Endpoint:
     secrets: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        return Redactor(self.secrets).message(self._base)
+        return Redactor(self.secrets).message(f"{self.scheme}://{self.authority}{self.path}")
 
     @property
     def origin(self) -> tuple[str, str, int]:
-        return self.scheme, self.host, self.port or (443 if self.scheme == "https" else 80)
+        return self.scheme, self.host, self.port or _DEFAULT_PORTS[self.scheme]
 
     @property
     def is_loopback(self) -> bool:
@@ -49,12 +50,12 @@ class Endpoint:
         return address.is_loopback or address.is_unspecified
 
     @property
-    def _base(self) -> str:
+    def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{self.scheme}://{host}{f':{self.port}' if self.port else ''}{self.path}"
+        return host if self.origin[2] == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
-    def url(self, route: str) -> str:
-        return f"{self._base}/{route}{f'?{self.query}' if self.query else ''}"
+    def target(self, route: str) -> str:
+        return f"{self.path}/{route}{f'?{self.query}' if self.query else ''}"
 
     def spellings(self) -> list[Endpoint]:
         """What the user may have meant, the likelier first."""
@@ -98,11 +99,11 @@ def _openai_key(url: str) -> str | None:
     return key if key and _endpoint(url).origin in {_endpoint(home).origin for home in homes} else None
 
 
-def _split(url: str) -> tuple[SplitResult, int | None]:
+def _split(url: str) -> tuple[SplitResult, str, int | None]:
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")
         if parts.scheme in ("", "http", "https") and parts.hostname and not re.search(r"[\s\0-\x1f]", url):
-            return parts, parts.port
+            return parts, parts.hostname.encode("idna").decode(), parts.port or None
     except ValueError:
         pass
     raise UsageError("An endpoint's URL is not of the form http(s)://HOST[:PORT][/PATH].")
@@ -111,7 +112,7 @@ def _split(url: str) -> tuple[SplitResult, int | None]:
 def _endpoint(
     url: str, key: str | None = None, headers: Iterable[tuple[str, str]] = (), secrets: Iterable[str] = ()
 ) -> Endpoint:
-    parts, port = _split(url)
+    parts, host, port = _split(url)
     path = re.sub(r"/+", "/", parts.path).rstrip("/").removesuffix("/chat/completions")
     hidden = [*secrets, *_KEY_IN_PATH.findall(path)]
     hidden += [value for name, value in parse_qsl(parts.query) if "version" not in name]
@@ -130,7 +131,7 @@ def _endpoint(
         sent[name.lower()] = value
         if _SECRET_NAME.search(name) or len(value) >= 8:
             hidden += [value, value.split()[-1]] if _SECRET_NAME.search(name) else [value]
-    endpoint = Endpoint(parts.scheme, parts.hostname or "", port, path, parts.query, sent, key, tuple(hidden))
+    endpoint = Endpoint(parts.scheme, host, port, path, parts.query, sent, key, tuple(hidden))
     is_plain = endpoint.is_loopback or port not in (None, 443)
     return replace(endpoint, scheme=parts.scheme or ("http" if is_plain else "https"))
 

@@ -14,7 +14,8 @@ from pytest_tir.data.images import Picture
 from pytest_tir.errors import SampleError
 
 _SMALLEST_PIXELS = 128 * 128
-_READ_SIZE = 3 * 128 * 1024  # a multiple of 3, so that the encoded pieces join without padding
+_READ_SIZE = 3 * 256 * 1024  # a multiple of 3, so that the encoded pieces join without padding
+_IMAGE_GOES_HERE = uuid.uuid4().hex
 
 
 @dataclass
@@ -58,21 +59,24 @@ class Conversation:
 
 
 class Body:
-    """Images are encoded piece by piece as they are sent: they never pass through the JSON encoder or sit in memory."""
+    """Images are encoded in pieces as they are sent: they never pass through the JSON encoder or pile up in memory."""
 
     def __init__(self, fields: dict[str, Any], conversation: Conversation) -> None:
         self._pictures: list[Picture] = []
-        marker = uuid.uuid4().hex
 
         def stand_in(given: Picture) -> str:
             self._pictures.append(conversation.as_sent(given))
-            return f"data:{self._pictures[-1].mime};base64,{marker}"
+            return f"data:{self._pictures[-1].mime};base64,{_IMAGE_GOES_HERE}"
 
         text = json.dumps(fields | {"messages": conversation.messages}, default=stand_in)
-        self._texts = text.encode().split(marker.encode())
+        self._texts = text.encode().split(_IMAGE_GOES_HERE.encode())
         self.length = sum(map(len, self._texts)) + sum((picture.byte_count + 2) // 3 * 4 for picture in self._pictures)
 
     def __iter__(self) -> Iterator[bytes]:
+        # A small body goes in one write: threads take turns at each, which costs more than the copy.
+        return iter([b"".join(self._pieces())]) if self.length <= _READ_SIZE else self._pieces()
+
+    def _pieces(self) -> Iterator[bytes]:
         for text, picture in zip(self._texts, self._pictures, strict=False):
             yield text
             try:

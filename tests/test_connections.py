@@ -1,0 +1,203 @@
+"""Below the API: proxies, certificates, and connections that are reused, refused or dropped."""
+
+import base64
+import gzip
+import json
+import random
+import select
+import socket
+import ssl
+import threading
+import zlib
+
+import pytest
+import trustme
+
+from asking import ask, client_for, question
+from pytest_tir.data.images import Picture
+from pytest_tir.errors import UsageError
+from pytest_tir.model.endpoint import model_endpoint
+from pytest_tir.model.faults import Fault
+from pytest_tir.model.route import proxy_for
+from pytest_tir.settings import Settings
+from support import Handler, Listener, Raw, answer_of, event
+
+WHOLE_REPLY = json.dumps({"choices": [{"message": {"content": "B"}}]}).encode()
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    real = socket.getaddrinfo
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, *rest: real(host, *rest) if host == "127.0.0.1" else pytest.fail(host)
+    )
+
+
+@pytest.fixture
+def listen():
+    started = []
+
+    def start(tls=None, **methods):
+        started.append(Listener(type("Scripted", (Handler,), methods), tls=tls))
+        return started[-1]
+
+    yield start
+    for listener in started:
+        listener.stop()
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """A server's side of TLS. Its authority's certificate is in ca.pem."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", "models.invalid").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return context
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+def test_a_corporate_authority(start_server, monkeypatch, tmp_path, tls, variable):
+    server = start_server(tls=tls)
+    with pytest.raises(Fault, match="SSL_CERT_FILE"):
+        ask(server.url, retries=0)
+    monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
+    assert ask(server.url).text == "B"
+    server.reply = server.hang
+    with pytest.raises(Fault, match="--request-timeout"):
+        ask(server.url, retries=0, timeout=0.5)
+
+
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "all_proxy"])
+def test_other_hosts_go_through_the_proxy(server, monkeypatch, variable):
+    monkeypatch.setenv(variable, server.origin.removeprefix("http://"))
+    assert ask("http://bücher.invalid:81/模型/v1?a=%2F&b=é").text == "B"
+    [request] = server.requests
+    assert request.path == "http://xn--bcher-kva.invalid:81/%E6%A8%A1%E5%9E%8B/v1/chat/completions?a=%2F&b=%C3%A9"
+    assert request.headers["host"] == "xn--bcher-kva.invalid:81"
+
+
+@pytest.mark.parametrize("proxy_has_tls", [False, True])
+def test_a_proxy_tunnels_tls_and_never_sees_the_key(start_server, listen, monkeypatch, tmp_path, tls, proxy_has_tls):
+    server, seen = start_server(tls=tls), []
+
+    def tunnel(self):
+        seen.append((self.path, self.headers["proxy-authorization"], self.headers["authorization"]))
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        self.close_connection = True
+        with socket.create_connection(server.server_address) as onward:
+            other = {self.connection: onward, onward: self.connection}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+
+    proxy = listen(tls if proxy_has_tls else None, do_CONNECT=tunnel)
+    monkeypatch.setenv("HTTPS_PROXY", proxy.origin.replace("//", "//me:p%40ss@"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    with client_for("https://models.invalid/v1", retries=0, timeout=2, api_key="own-key") as client:
+        assert [client.chat(question(id)).text for id in (1, 4)] == ["B", "A"]
+        server.reply = server.hang
+        with pytest.raises(Fault, match="--request-timeout"):
+            client.chat(question())
+    assert seen == [("models.invalid:443", f"Basic {base64.b64encode(b'me:p@ss').decode()}", None)]
+    assert server.requests[0].headers.items() >= {"authorization": "Bearer own-key", "host": "models.invalid"}.items()
+    assert "proxy-authorization" not in server.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    ("url", "exempt", "is_direct"),
+    [
+        ("https://gpu.corp.example", "corp.example", True),
+        ("https://gpu.corp.example", "other, .CORP.example ", True),
+        ("https://gpu.corp.example", "*.corp.example", True),
+        ("https://gpu.corp.example", "localhost,*", True),
+        ("https://gpu.corp.example", "gpu.corp.example:443", True),
+        ("https://gpu.corp.example", "https://gpu.corp.example/", True),
+        ("http://10.0.0.7:8000", "10.0.0.7", True),
+        ("http://10.0.0.7:8000", "10.0.0.7:8000", True),
+        ("http://[fd00::7]:8000", "fd00::7", True),
+        ("https://gpu.corp.example", "", False),
+        ("https://gpu.corp.example.", ".,,", False),
+        ("https://gpu.notcorp.example", "corp.example", False),
+        ("https://gpu.corp.example", "gpu.corp.example:8443", False),
+        ("https://gpu.corp.example", "http://gpu.corp.example", False),
+        ("http://110.0.0.7:8000", "10.0.0.7", False),
+    ],
+)
+def test_no_proxy(monkeypatch, url, exempt, is_direct):
+    monkeypatch.setenv("ALL_PROXY", "http://proxy.invalid:3128")
+    monkeypatch.setenv("NO_PROXY", exempt)
+    assert (proxy_for(model_endpoint(Settings(api_url=url))) is None) == is_direct
+
+
+@pytest.mark.parametrize("address", ["ftp://me:secret@127.0.0.1", "http://me:secret@127.0.0.1:port", "http://"])
+def test_an_unusable_proxy_is_named_without_its_password(monkeypatch, address):
+    monkeypatch.setenv("HTTP_PROXY", address)
+    with pytest.raises(Fault, match="The proxy settings can't be used") as raised:
+        ask("http://models.invalid/v1", retries=0)
+    assert "secret" not in str(raised.value)
+
+
+def test_a_host_that_is_no_name_is_a_usage_error():
+    with pytest.raises(UsageError, match="URL"):
+        ask("http://models..invalid/v1")
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_a_refusal_is_read_although_it_cuts_off_the_upload(listen, monkeypatch, tmp_path, tls, has_tls):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    server = listen(tls if has_tls else None, do_POST=lambda self: self.send(Raw(413, b"", {"Connection": "close"})))
+    large = Picture("PNG", (1, 1), 30_000_000, bytes(30_000_000))
+    with client_for(server.origin, retries=0) as client, pytest.raises(Fault, match="HTTP 413"):
+        client.chat(question(1, [large]))
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 3, 500_000, 786_431, 786_432, 786_433, 2_000_000])
+def test_images_of_any_size_arrive_whole(server, tmp_path, size):
+    contents = [random.Random(seed).randbytes(size) for seed in (1, 2)]
+    (tmp_path / "image").write_bytes(contents[0])
+    pictures = [Picture("PNG", (1, 1), size, source) for source in (tmp_path / "image", contents[1])]
+    with client_for(server.url, retries=0) as client:
+        client.chat(question(1, pictures))
+    assert server.requests[0].files == contents
+
+
+@pytest.mark.parametrize(("encoding", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+def test_a_compressed_reply_is_read_and_a_damaged_one_is_retried(server, encoding, compress):
+    bodies = [WHOLE_REPLY, compress(WHOLE_REPLY)[:25], compress(WHOLE_REPLY)]
+    server.reply = lambda r: Raw(200, bodies.pop(0), {"Content-Encoding": encoding})
+    assert (ask(server.url).text, bodies) == ("B", [])
+
+
+def test_interim_responses_are_passed_over(listen):
+    def answer(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(b"HTTP/1.1 102 Processing\r\n\r\n" * 2)
+        self.send(Raw(200, WHOLE_REPLY))
+
+    assert ask(listen(do_POST=answer).origin, retries=0).text == "B"
+
+
+def test_a_connection_is_reused_until_the_server_closes_it(listen):
+    peers, closed = [], threading.Event()
+
+    def answer(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        peers.append(self.connection)
+        self.send(Raw(200, WHOLE_REPLY))
+        if len(peers) == 2:
+            self.connection.shutdown(socket.SHUT_RDWR)
+            closed.set()
+
+    with client_for(listen(do_POST=answer).origin, retries=0) as client:
+        client.chat(question())
+        client.chat(question())
+        assert closed.wait(60)
+        assert client.chat(question()).text == "B"
+    assert peers[0] is peers[1] is not peers[2]
+
+
+def test_what_is_left_of_one_reply_never_answers_the_next_question(server):
+    looping = [event({"content": "D"})] * 5000 + [event(finish="stop")]
+    server.reply = lambda r: Raw(200, iter(looping)) if r.id == 2 else answer_of(r.id)
+    with client_for(server.url, retries=0) as client:
+        assert client.chat(question(2), max_events=3).finish_reason == "length"
+        assert client.chat(question(1)).text == "B"
