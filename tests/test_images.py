@@ -39,7 +39,22 @@ def transparent(path, mode):
 def test_a_plain_image_goes_byte_for_byte_whatever_its_name(tmp_path, format, mode):
     marked(mode).save(path := tmp_path / "image.webp", format)
     picture = load_picture(path)
-    assert (picture.source, picture.mime) == (path, f"image/{format.lower()}")
+    assert (picture.source, picture.mime) == (path.read_bytes(), f"image/{format.lower()}")
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_large_image_stays_on_disk_and_is_checked_all_the_same(tmp_path, format):
+    noise(1200).save(path := tmp_path / "image", format)
+    assert load_picture(path).source == path
+    path.write_bytes(path.read_bytes()[:-5000])
+    with pytest.raises(SampleError, match="can't be read"):
+        load_picture(path)
+
+
+@pytest.mark.parametrize("format", ["PNG", "WEBP"])
+def test_a_picture_knows_the_size_of_its_file(tmp_path, format):
+    marked().save(path := tmp_path / "image", format)
+    assert load_picture(path).file_bytes == path.stat().st_size
 
 
 @pytest.mark.parametrize(

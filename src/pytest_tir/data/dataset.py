@@ -43,15 +43,15 @@ class Dataset:
 def image_path(folder: Path, name: str) -> Path:
     """`data/` itself may be a link to a bigger disk; no other link may lead out of the folder."""
     path = folder / name
-    real = os.path.realpath(path) if os.path.islink(path) else _real_folder(path.parent)
-    if not os.path.join(real, "").startswith((_real_folder(folder), _real_folder(folder / "data"))):
+    real = os.path.realpath(path) if os.path.islink(path) else _real_folder(folder, os.path.dirname(name))
+    if not os.path.join(real, "").startswith((_real_folder(folder, ""), _real_folder(folder, "data"))):
         raise SampleError(f"The image {name} is a link that leaves the data folder.")
     return path
 
 
 @lru_cache(maxsize=1024)
-def _real_folder(folder: Path) -> str:
-    return os.path.join(os.path.realpath(folder), "")
+def _real_folder(folder: Path, part: str) -> str:
+    return os.path.join(os.path.realpath(folder / part), "")
 
 
 def open_index(source: str | None, check_contents: bool = False) -> tuple[Path, list[Sample]]:

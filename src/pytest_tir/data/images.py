@@ -9,7 +9,7 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +18,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pytest_tir.errors import SampleError
 
 MAX_IMAGE_MEGABYTES = 256
+_HELD_BYTES = 512 * 1024
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 _PLAIN_MODES = {"JPEG": ("RGB", "L"), "PNG": ("RGB", "L", "P", "1", "RGBA", "LA")}
 _TURNS = {
@@ -35,12 +36,13 @@ DECODING = threading.BoundedSemaphore(2)
 
 @dataclass(frozen=True)
 class Picture:
-    """A plain JPEG or PNG. One that needed no change stays on disk until it is sent."""
+    """A plain JPEG or PNG. A large one that needed no change stays on disk until it is sent."""
 
     format: str
     size: tuple[int, int]
     byte_count: int
     source: Path | bytes = field(repr=False)
+    file_bytes: int = 0  # of the file that it was loaded from, before any change
 
     @property
     def mime(self) -> str:
@@ -55,7 +57,7 @@ class Picture:
         return self.size[0] * self.size[1]
 
     def open(self) -> BinaryIO:
-        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb", buffering=1 << 16)
 
     def decode(self) -> Image.Image:
         with _as_sample_error("An image"), self.open() as file, Image.open(file, formats=[self.format]) as image:
@@ -79,15 +81,18 @@ def encode(image: Image.Image, format: str = "PNG") -> Picture:
 
 
 def load_picture(path: Path) -> Picture:
-    with _as_sample_error(f"The image {path}"), path.open("rb", buffering=1 << 16) as file:
-        byte_count = os.fstat(file.fileno()).st_size
+    with _as_sample_error(f"The image {path}"), io.FileIO(path) as raw:
+        byte_count = os.fstat(raw.fileno()).st_size
         if byte_count > MAX_IMAGE_MEGABYTES * 10**6:
             raise ValueError(f"it is past the limit of {MAX_IMAGE_MEGABYTES} MB")
-        with Image.open(file, formats=_FORMATS) as image:
+        content = raw.read(byte_count) if byte_count <= _HELD_BYTES else b""
+        file = io.BytesIO(content) if content else io.BufferedReader(raw, 1 << 16)
+        with file, Image.open(file, formats=_FORMATS) as image:
             if image.format and _is_plain(image, file):
-                return Picture(image.format, image.size, byte_count, path)
+                return Picture(image.format, image.size, len(content) or byte_count, content or path, byte_count)
             with DECODING:
-                return encode(flatten(image), "JPEG" if image.format in ("JPEG", "MPO") else "PNG")
+                changed = encode(flatten(image), "JPEG" if image.format in ("JPEG", "MPO") else "PNG")
+            return replace(changed, file_bytes=byte_count)
 
 
 def flatten(image: Image.Image) -> Image.Image:

@@ -123,8 +123,7 @@ class Evaluator:
         assert self._model
         assert self._dataset
         settings = self._plan.settings
-        paths = [image_path(self._dataset.folder, name) for name in sample.images]
-        pictures = [load_picture(path) for path in paths]
+        pictures = [load_picture(image_path(self._dataset.folder, name)) for name in sample.images]
         with ExitStack() as stack:
             if toolbox := toolbox_for(settings, pictures, self._dataset, self._control):
                 stack.enter_context(closing(toolbox))
@@ -141,7 +140,7 @@ class Evaluator:
             prompt_tokens=_total([reply.prompt_tokens for reply in replies]),
             completion_tokens=_total([reply.completion_tokens for reply in replies]),
             seconds=round(sum(reply.seconds for reply in replies), 4),
-            image_bytes=[path.stat().st_size for path in paths],
+            image_bytes=[picture.file_bytes for picture in pictures],
             shrunk=conversation.shrinkings(),
             adaptations=self._model.dialect.changes(),
             trajectory=trajectory,

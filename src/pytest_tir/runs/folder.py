@@ -126,13 +126,13 @@ class RunWriter:
             if _TRAJECTORY_IMAGE.fullmatch(name):
                 write_atomically(self.folder / name, content)
         line = memoryview(msgspec.json.encode(result) + b"\n")
-        end = self._samples.seek(0, os.SEEK_END)
+        written = 0
         try:
-            while line:
-                line = line[self._samples.write(line) :]
+            while written < len(line):
+                written += self._samples.write(line[written:])
         except OSError:
             # If the disk has room again later, the next line must not follow a torn one.
-            self._samples.truncate(end)
+            self._samples.truncate(self._samples.seek(0, os.SEEK_END) - written)
             raise
         self.results[result.id] = result
 
