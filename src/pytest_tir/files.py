@@ -6,6 +6,7 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,14 @@ def packaged_project() -> Path:
     return package / "project" if (package / "project").is_dir() else package.parents[1]
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes | Iterator[str]) -> None:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        with temporary.open("wb", buffering=1 << 18) as file:
+            for piece in [content] if isinstance(content, str | bytes) else content:
+                file.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

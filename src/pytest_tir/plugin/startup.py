@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import sys
 from collections.abc import Sequence
@@ -41,3 +42,4 @@ class QuickStart:
         # A worker's process ends with its session. Any other may be a program that goes on.
         if not self._is_worker:
             gc.unfreeze()
+            atexit.register(gc.freeze)  # or Python would search all of it for garbage, several times, as it ends

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,8 @@ def html_report(
     baseline: Mapping[int, Result],
     pairs: Mapping[int, Pair],
     in_a_hurry: bool = False,
-) -> str:
+) -> Iterator[str]:
+    """The page in pieces, so that it is never in memory whole."""
     changes = {id: round(now - before, 6) for id, (before, now) in pairs.items()}
 
     def rank(result: Result) -> tuple[Any, ...]:
@@ -60,7 +61,7 @@ def html_report(
         loader=jinja2.FileSystemLoader(_PAGE), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["percent"] = percent
-    return environment.get_template("report.html").render(
+    return environment.get_template("report.html").generate(
         summary=summary,
         facts=facts(summary),
         tables=tables(summary),

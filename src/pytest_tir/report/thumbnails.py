@@ -23,21 +23,25 @@ _SIDE = 256
 
 def thumbnails(folder: Path, names: Iterable[str], cached_only: bool) -> dict[str, str]:
     """Data URLs by name. An image that can't be read has none: its sample already says why."""
-    cache = cache_dir() / "thumbnails"
+    cache, home = cache_dir() / "thumbnails", os.path.abspath(folder)
     found, missing = {}, {}
     for name in set(names):
         with suppress(OSError, ValueError):
-            stat = (folder / name).stat()
-            key = repr((os.path.abspath(folder), name, stat.st_size, stat.st_mtime_ns, _SIDE))
-            missing[name] = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jpg"
-            found[name] = missing[name].read_bytes()
+            stat = os.stat(os.path.join(folder, name))
+            key = repr((home, name, stat.st_size, stat.st_mtime_ns, _SIDE))
+            missing[name] = os.path.join(cache, f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jpg")
+            with io.FileIO(missing[name]) as cached:
+                found[name] = _data_url(cached.readall())
             del missing[name]
     if missing and not cached_only:
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            found |= zip(missing, pool.map(lambda name: _make(folder, name, missing[name]), missing), strict=True)
-    return {
-        name: f"data:image/jpeg;base64,{pybase64.b64encode_as_string(jpeg)}" for name, jpeg in found.items() if jpeg
-    }
+            made = pool.map(lambda name: _make(folder, name, Path(missing[name])), missing)
+            found |= zip(missing, map(_data_url, made), strict=True)
+    return {name: url for name, url in found.items() if url}
+
+
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{pybase64.b64encode_as_string(jpeg)}" if jpeg else ""
 
 
 def _make(folder: Path, name: str, cached: Path) -> bytes:
