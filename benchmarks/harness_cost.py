@@ -26,7 +26,7 @@ from cost_data import draw_photos, draw_small
 
 HERE = Path(__file__).resolve().parent
 HOME = HERE.parent / ".bench"
-OUTPUT, PROJECT = HOME / "output", HOME / "project"
+OUTPUT = HOME / "output"
 EVALSCOPE = "evalscope==1.16.0"
 
 
@@ -52,10 +52,18 @@ def installed(name, requirement):
     return HOME / name / "bin"
 
 
+def project_for(data):
+    """One for each data set, because pytest's cache keeps the id of every case that it has seen."""
+    project = HOME / "projects" / data.name
+    project.mkdir(parents=True, exist_ok=True)
+    (project / "pytest.ini").touch()
+    return project
+
+
 def ours(*args):
     def command(url, data):
         programs = installed("pytest-tir", HERE.parent)
-        subprocess.run([programs / "tir", "init", PROJECT], check=True, capture_output=True)
+        subprocess.run([programs / "tir", "init", project_for(data)], check=True, capture_output=True)
         options = ["--model=m", f"--api-url={url}", f"--dataset={data}", f"--thresholds={HOME}/thresholds.yaml"]
         return [programs / "pytest", *options, f"--run-dir={OUTPUT}", f"--junitxml={OUTPUT}/junit.xml", *args]
 
@@ -87,6 +95,7 @@ def evalscope(url, data):
 
 def measure(harness, data, mean_seconds, spread):
     shutil.rmtree(OUTPUT, ignore_errors=True)
+    os.sync()  # or the disk's work on one harness's output would slow the next
     caches = {
         name: str(HOME / "cache" / name) for name in ("TIR_CACHE_DIR", "HF_HOME", "MODELSCOPE_CACHE", "EVALSCOPE_CACHE")
     }
@@ -94,7 +103,7 @@ def measure(harness, data, mean_seconds, spread):
     with endpoint(mean_seconds, spread) as url, (HOME / "log.txt").open("w") as log:
         command, peak = harness(url, data), 0
         started = time.perf_counter()
-        process = psutil.Popen(command, stdout=log, stderr=log, env=environment, cwd=PROJECT)
+        process = psutil.Popen(command, stdout=log, stderr=log, env=environment, cwd=project_for(data))
         while True:
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 code = process.wait(0.1)
@@ -121,8 +130,6 @@ def main():
     parser.add_argument("--without-evalscope", action="store_true")
     args = parser.parse_args()
     photos = draw_photos(HOME / "photos")
-    PROJECT.mkdir(exist_ok=True)
-    (PROJECT / "pytest.ini").touch()
     (HOME / "thresholds.yaml").write_text("overall: 0.1\n")
     pool = {"--concurrency 16": ours("--concurrency=16")}
     everyone = (
@@ -139,11 +146,14 @@ def main():
     }
     rows, warmed = [], set()
     for scenario in args.only.split(","):
-        for name, harness, data, *latency in scenarios[scenario]:
+        entries = scenarios[scenario]
+        for name, harness, data, *_ in entries:
             if (name, data) not in warmed:
                 measure(harness, data, 0, 0)
                 warmed.add((name, data))
-            runs = [measure(harness, data, *latency) for _ in range(args.repeats)]
+        # In turns, so that a machine whose speed drifts favours none.
+        rounds = [[measure(*entry[1:]) for entry in entries] for _ in range(args.repeats)]
+        for (name, *_), *runs in zip(entries, *rounds, strict=True):
             medians = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
             rows.append({"replies": scenario, "harness": name} | medians)
             print(scenario, name, [round(run["seconds"], 1) for run in runs], file=sys.stderr, flush=True)
