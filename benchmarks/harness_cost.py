@@ -1,6 +1,6 @@
 """What the harness itself costs: pytest-tir, a bare client and EvalScope, side by side on a loopback endpoint.
 
-    python benchmarks/harness_cost.py [--repeats 3] [--only instant,slow,scale,wide] [--without-evalscope]
+    python benchmarks/harness_cost.py [--repeats 3] [--only instant,slow,scale,wide,tokens] [--without-evalscope]
 
 It draws its data, and installs this checkout and EvalScope each in an environment of its own, under .bench/ (6 GB).
 """
@@ -31,10 +31,10 @@ EVALSCOPE = "evalscope==1.16.0"
 
 
 @contextmanager
-def endpoint(mean_seconds, spread):
+def endpoint(*pace):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, HERE / "cost_endpoint.py", str(port), str(mean_seconds), str(spread)]
+    command = [sys.executable, HERE / "cost_endpoint.py", str(port), *map(str, pace)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             server.stdout.readline()
@@ -93,14 +93,14 @@ def evalscope(url, data):
     ]
 
 
-def measure(harness, data, mean_seconds, spread):
+def measure(harness, data, *pace):
     shutil.rmtree(OUTPUT, ignore_errors=True)
     os.sync()  # or the disk's work on one harness's output would slow the next
     caches = {
         name: str(HOME / "cache" / name) for name in ("TIR_CACHE_DIR", "HF_HOME", "MODELSCOPE_CACHE", "EVALSCOPE_CACHE")
     }
     environment = os.environ | caches | {"HF_HUB_OFFLINE": "1", "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
-    with endpoint(mean_seconds, spread) as url, (HOME / "log.txt").open("w") as log:
+    with endpoint(*pace) as url, (HOME / "log.txt").open("w") as log:
         command, peak = harness(url, data), 0
         started = time.perf_counter()
         process = psutil.Popen(command, stdout=log, stderr=log, env=environment, cwd=project_for(data))
@@ -116,17 +116,18 @@ def measure(harness, data, mean_seconds, spread):
         sys.exit(f"{command} exited with {code} after {served['requests']} requests. See {log.name}.")
     return {
         "seconds": seconds,
-        "ideal seconds": served["latency"] / 16,
+        "ideal seconds": served["latency"] / max(16, served["peak"]),
         "peak MB": peak / 1e6,
         "written MB": sum(path.stat().st_size for path in OUTPUT.rglob("*") if path.is_file()) / 1e6,
         "in flight": served["peak"],
+        "streamed tokens": served["tokens"],
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", default="instant,slow,scale,wide")
+    parser.add_argument("--only", default="instant,slow,scale,wide,tokens")
     parser.add_argument("--without-evalscope", action="store_true")
     args = parser.parse_args()
     photos = draw_photos(HOME / "photos")
@@ -143,6 +144,7 @@ def main():
         "slow": [(name, harness, photos, 0.4, 0.8) for name, harness in everyone.items()],
         "scale": [(f"--concurrency 16, {data.name}", ours(), data, 0, 0) for data in small],
         "wide": [("--concurrency 256", ours("--concurrency=256"), photos, 4, 0)],
+        "tokens": [("--concurrency 256", ours("--concurrency=256"), photos, 10, 0, 50)],
     }
     rows, warmed = [], set()
     for scenario in args.only.split(","):

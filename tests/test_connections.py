@@ -8,7 +8,9 @@ import select
 import socket
 import ssl
 import threading
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
@@ -16,6 +18,7 @@ import trustme
 from asking import ask, client_for, question
 from pytest_tir.data.images import Picture
 from pytest_tir.errors import UsageError
+from pytest_tir.model import line
 from pytest_tir.model.endpoint import model_endpoint
 from pytest_tir.model.faults import Fault
 from pytest_tir.model.route import proxy_for
@@ -201,3 +204,35 @@ def test_what_is_left_of_one_reply_never_answers_the_next_question(server):
     with client_for(server.url, retries=0) as client:
         assert client.chat(question(2), max_events=3).finish_reason == "length"
         assert client.chat(question(1)).text == "B"
+
+
+@pytest.mark.parametrize(
+    ("in_flight", "streaming_seconds", "pause"),
+    [(1, 600, 0), (16, 600, 0), (256, 0.1, 0), (256, 1, 0.05), (256, 600, 0.128), (4096, 600, 0.2)],
+)
+def test_tokens_gather_only_where_streams_are_many_and_long(in_flight, streaming_seconds, pause):
+    assert line.pause_before_reading(in_flight, streaming_seconds) == pause
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_many_streams_read_in_batches_stay_whole_and_apart(start_server, monkeypatch, tmp_path, tls, has_tls):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    server, all_open, pauses = start_server(tls=tls if has_tls else None), threading.Barrier(40), []
+
+    def tokens(id):
+        all_open.wait(60)
+        for number in range(60):
+            time.sleep(0.01)
+            yield event({"content": f"{id}.{number} "})
+        yield event(finish="stop")
+
+    def spy(*args, real=line.pause_before_reading):
+        pauses.append(pause := real(*args))
+        return pause
+
+    monkeypatch.setattr(line, "pause_before_reading", spy)
+    server.reply = lambda r: Raw(200, tokens(r.id))
+    with client_for(server.url) as client, ThreadPoolExecutor(40) as pool:
+        texts = list(pool.map(lambda id: client.chat(question(id)).text, range(40)))
+    assert texts == ["".join(f"{id}.{number} " for number in range(60)) for id in range(40)]
+    assert any(pauses)

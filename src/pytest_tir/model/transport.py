@@ -5,11 +5,10 @@ It uses httpcore, the engine of httpx: the client and the pool above that cost m
 
 from __future__ import annotations
 
-import socket
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 import httpcore
@@ -19,13 +18,12 @@ from pytest_tir.model.control import Control
 from pytest_tir.model.deadlines import Deadlines
 from pytest_tir.model.endpoint import Endpoint
 from pytest_tir.model.faults import Cause, Fault
+from pytest_tir.model.line import Line
 from pytest_tir.model.request import Body
 from pytest_tir.model.route import proxy_for, tls_context
 
 CONNECT_SECONDS = 5.0
 _IDLE_SECONDS = 5.0
-# A host that vanishes sends nothing, and a thinking model may send nothing too. Only TCP can tell them apart.
-_KEEPALIVE = {"TCP_KEEPIDLE": 20, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 _HEADERS = {"user-agent": f"pytest-tir/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
 _NO_CONNECTION = (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError)
 _BROKEN = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError, zlib.error)
@@ -42,62 +40,31 @@ class Response(NamedTuple):
     chunks: Iterator[bytes]
 
 
-class _Line:
-    """One connection, and the socket to shut when it must end at once."""
-
-    def __init__(self, connection: httpcore.ConnectionInterface) -> None:
-        self.connection = connection
-        self.is_cut = False
-        self._socket: socket.socket | None = None
-
-    def send(self, method: str, url: httpcore.URL, headers: dict[str, str], body: Body | None) -> httpcore.Response:
-        opening = {} if self._socket else {"trace": self._trace, "timeout": {"connect": CONNECT_SECONDS}}
-        request = httpcore.Request(method, url, headers=list(headers.items()), content=body, extensions=opening)
-        return self.connection.handle_request(request)
-
-    def cut(self) -> None:
-        self.is_cut = True
-        if self._socket:
-            with suppress(OSError):
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-    def _trace(self, event: str, info: dict[str, Any]) -> None:
-        if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
-            self._socket = connection = info["return_value"].get_extra_info("socket")
-            with suppress(OSError):
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-                for name in _KEEPALIVE.keys() & vars(socket).keys():
-                    connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _KEEPALIVE[name])
-            if self.is_cut:
-                self.cut()
-
-
 class Transport:
     def __init__(self, endpoint: Endpoint, control: Control) -> None:
         self._endpoint, self._control = endpoint, control
-        self._idle: list[_Line] = []
+        self._idle: list[tuple[httpcore.ConnectionInterface, Line]] = []
+        self._busy: set[Line] = set()
         self._deadlines = Deadlines()
         self._tls = tls_context(endpoint)
         self._headers = {"host": endpoint.authority} | _HEADERS | endpoint.headers
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().connection.close()
+            self._idle.pop()[0].close()
 
     @contextmanager
     def exchange(self, route: str, body: Body | None, seconds: float) -> Iterator[Response]:
         """Every network failure comes out as a Fault."""
-        scheme, host, _ = self._endpoint.origin
-        target = quote(self._endpoint.target(route), safe="%/?:@!$&'()*+,;=[]|", errors="surrogateescape")
-        url = httpcore.URL(scheme=scheme, host=host, port=self._endpoint.port, target=target)
-        described = {"content-type": "application/json", "content-length": str(body.length)} if body else {}
-        line = self._idle_line() or self._new_line(url.origin)
+        request = self._request(route, body)
+        connection, line = self._idle_connection() or self._new_connection(request.url.origin)
+        self._busy.add(line)
         try:
             with (
                 self._deadlines.after(seconds, line.cut),
                 self._control.cancelled_by_abort(line.cut),
                 self._as_fault(line, seconds),
-                closing(line.send("POST" if body else "GET", url, self._headers | described, body)) as response,
+                closing(connection.handle_request(request)) as response,
             ):
                 headers = {name.decode().lower(): value.decode(errors="replace") for name, value in response.headers}
                 chunks = response.iter_stream()
@@ -105,19 +72,32 @@ class Transport:
                     chunks = map(zlib.decompressobj(32 + zlib.MAX_WBITS).decompress, chunks)
                 yield Response(response.status, headers, self._guarded(chunks, line, seconds))
         finally:
-            if line.is_cut or self._control.stopping.is_set() or not line.connection.is_available():
-                line.connection.close()
+            self._busy.remove(line)
+            if line.is_cut or self._control.stopping.is_set() or not connection.is_available():
+                connection.close()
             else:
-                self._idle.append(line)
+                self._idle.append((connection, line))
 
-    def _guarded(self, chunks: Iterator[bytes], line: _Line, seconds: float) -> Iterator[bytes]:
+    def _request(self, route: str, body: Body | None) -> httpcore.Request:
+        endpoint = self._endpoint
+        target = quote(endpoint.target(route), safe="%/?:@!$&'()*+,;=[]|", errors="surrogateescape")
+        described = {"content-type": "application/json", "content-length": str(body.length)} if body else {}
+        return httpcore.Request(
+            "POST" if body else "GET",
+            httpcore.URL(scheme=endpoint.scheme, host=endpoint.host, port=endpoint.port, target=target),
+            headers=list((self._headers | described).items()),
+            content=body,
+            extensions={"timeout": {"connect": CONNECT_SECONDS}},
+        )
+
+    def _guarded(self, chunks: Iterator[bytes], line: Line, seconds: float) -> Iterator[bytes]:
         with self._as_fault(line, seconds):
             yield from chunks
             if line.is_cut:
                 raise httpcore.ReadError("cut")
 
     @contextmanager
-    def _as_fault(self, line: _Line, seconds: float) -> Iterator[None]:
+    def _as_fault(self, line: Line, seconds: float) -> Iterator[None]:
         try:
             yield
         except _NO_CONNECTION + _BROKEN as error:
@@ -131,17 +111,19 @@ class Transport:
                 raise TimedOut(seconds) from None
             raise Fault(Cause.PASSING, f"The connection broke: {detail or type(error).__name__}") from None
 
-    def _idle_line(self) -> _Line | None:
+    def _idle_connection(self) -> tuple[httpcore.ConnectionInterface, Line] | None:
         with suppress(IndexError):
-            while (line := self._idle.pop()).connection.has_expired():
-                line.connection.close()
-            return line
+            while (idle := self._idle.pop())[0].has_expired():
+                idle[0].close()
+            return idle
         return None
 
-    def _new_line(self, origin: httpcore.Origin) -> _Line:
+    def _new_connection(self, origin: httpcore.Origin) -> tuple[httpcore.ConnectionInterface, Line]:
+        line = Line(self._busy.__len__)
         try:
-            maker = httpcore.ConnectionPool(self._tls, proxy_for(self._endpoint), keepalive_expiry=_IDLE_SECONDS)
-            return _Line(maker.create_connection(origin))
+            proxy = proxy_for(self._endpoint)
+            maker = httpcore.ConnectionPool(self._tls, proxy, keepalive_expiry=_IDLE_SECONDS, network_backend=line)
+            return maker.create_connection(origin), line
         except (ImportError, ValueError) as error:
             fix = "Install httpcore[socks]." if isinstance(error, ImportError) else "Check HTTPS_PROXY and HTTP_PROXY."
             raise Fault(Cause.UNREACHABLE, f"The proxy settings can't be used. {fix}") from None
