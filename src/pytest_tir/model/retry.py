@@ -6,13 +6,14 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
-
-import tenacity
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from pytest_tir.errors import EndpointGone
 from pytest_tir.model.control import Control
 from pytest_tir.model.faults import Cause, Fault
+
+if TYPE_CHECKING:
+    import tenacity
 
 T = TypeVar("T")
 
@@ -37,6 +38,24 @@ class Retrier:
         self._counted = 0
 
     def call(self, attempt: Callable[[], T]) -> T:
+        """Most requests need no retry, and are spared its machinery."""
+        try:
+            return attempt()
+        except Fault as fault:
+            if not fault.may_pass:
+                raise
+            first = [fault]
+
+        def next_attempt() -> T:
+            if first:
+                raise first.pop()
+            return attempt()
+
+        return self._retry(next_attempt)
+
+    def _retry(self, attempt: Callable[[], T]) -> T:
+        import tenacity
+
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, Fault) and error.may_pass),
             wait=self._delay,
@@ -48,6 +67,8 @@ class Retrier:
         return retrying(attempt)
 
     def _delay(self, state: tenacity.RetryCallState) -> float:
+        import tenacity
+
         fault = _fault(state)
         longest = 2 if self._is_impatient(fault) or self._is_loading(fault) else 20
         backoff = tenacity.wait_exponential(multiplier=0.25, max=longest)(state) * random.uniform(0.5, 1.5)

@@ -14,6 +14,7 @@ import pytest
 class QuickStart:
     def __init__(self, config: pytest.Config) -> None:
         self._was_collecting = gc.isenabled()
+        self._thresholds = gc.get_threshold()
         self._is_worker = hasattr(config, "workerinput")
         gc.disable()
         # Once it has freed a block this large, glibc reuses the buffers that images pass through, and maps none anew.
@@ -29,6 +30,7 @@ class QuickStart:
     def pytest_runtestloop(self) -> None:
         """What is loaded by now lives as long as the session, so the garbage collector may pass it by."""
         gc.freeze()
+        gc.set_threshold(20 * self._thresholds[0])  # results and reports live on too
         self._collect_again()
 
     def _collect_again(self) -> None:
@@ -38,6 +40,7 @@ class QuickStart:
     def _undo(self) -> None:
         if self in sys.meta_path:
             sys.meta_path.remove(self)
+        gc.set_threshold(*self._thresholds)
         self._collect_again()
         # A worker's process ends with its session. Any other may be a program that goes on.
         if not self._is_worker:
