@@ -28,6 +28,7 @@ def test_no_secret_is_shown_or_stored(project, server, mode, fails_at_once):
         *("--api-url", url, "--api-key", "key-in-option", "--header", "X-Auth: Token header-secret"),
         *('--extra-body={"api_key": "body-secret"}', "--judge-model=j", "--judge-api-key=judge-secret"),
         *("--retries=1", "-l", "--tb=long", "--full-trace", "-rA", "-vv", "--junitxml=run/junit.xml"),
+        "--log-cli-level=DEBUG",
     )
     assert result.ret == (4 if fails_at_once else 2)
     shown = output(result) + "".join(path.read_text() for path in Path().glob("run/*"))
