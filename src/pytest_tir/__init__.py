@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pytest_tir.runs.summary import Summary
 
 __all__ = ["TirError", "UsageError", "run"]
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 
 def run(*pytest_args: str, **options: object) -> Summary:

@@ -1,6 +1,6 @@
 """One HTTP exchange, bounded as a whole and cut off at once when the run aborts.
 
-It uses httpcore, the engine of httpx: the client and the pool above that cost more than sending a small image.
+It uses httpcore's connections directly: a client and a pool on top cost more than sending a small image.
 """
 
 from __future__ import annotations
