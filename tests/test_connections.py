@@ -7,6 +7,7 @@ import random
 import select
 import socket
 import ssl
+import subprocess
 import threading
 import time
 import zlib
@@ -23,7 +24,7 @@ from pytest_tir.model.endpoint import model_endpoint
 from pytest_tir.model.faults import Fault
 from pytest_tir.model.route import proxy_for
 from pytest_tir.settings import Settings
-from support import Handler, Listener, Raw, answer_of, event
+from support import Handler, Listener, Raw, answer_of, event, program
 
 WHOLE_REPLY = json.dumps({"choices": [{"message": {"content": "B"}}]}).encode()
 
@@ -68,6 +69,18 @@ def test_a_corporate_authority(start_server, monkeypatch, tmp_path, tls, variabl
     server.reply = server.hang
     with pytest.raises(Fault, match="--request-timeout"):
         ask(server.url, retries=0, timeout=0.5)
+
+
+def test_a_named_bundle_is_not_widened_by_a_folder(start_server, monkeypatch, tmp_path, tls):
+    server = start_server(tls=tls)
+    subprocess.run([program("openssl"), "rehash", tmp_path], check=True)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    assert ask(server.url).text == "B"
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other"))
+    with pytest.raises(Fault, match="CERTIFICATE_VERIFY"):
+        ask(server.url, retries=0)
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "all_proxy"])
@@ -122,6 +135,7 @@ def test_a_proxy_tunnels_tls_and_never_sees_the_key(start_server, listen, monkey
         ("https://gpu.notcorp.example", "corp.example", False),
         ("https://gpu.corp.example", "gpu.corp.example:8443", False),
         ("https://gpu.corp.example", "http://gpu.corp.example", False),
+        ("https://gpu.corp.example", "http://*", False),
         ("http://110.0.0.7:8000", "10.0.0.7", False),
     ],
 )

@@ -16,7 +16,7 @@ from pytest_tir.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 MASK = "[redacted]"
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+DEFAULT_PORTS = {"http": 80, "https": 443}
 _SECRET_NAME = re.compile(
     r"key|(?<![a-z])token(?!s|_id|iz)|secret|passw|auth|cookie|credential|signature", re.IGNORECASE
 )
@@ -39,7 +39,7 @@ class Endpoint:
 
     @property
     def origin(self) -> tuple[str, str, int]:
-        return self.scheme, self.host, self.port or _DEFAULT_PORTS[self.scheme]
+        return self.scheme, self.host, self.port or DEFAULT_PORTS[self.scheme]
 
     @property
     def is_loopback(self) -> bool:
@@ -52,7 +52,7 @@ class Endpoint:
     @property
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.origin[2] == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
+        return host if self.origin[2] == DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
     def target(self, route: str) -> str:
         return f"{self.path}/{route}{f'?{self.query}' if self.query else ''}"

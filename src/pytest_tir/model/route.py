@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 import httpcore
 
 from pytest_tir.errors import UsageError
-from pytest_tir.model.endpoint import Endpoint
+from pytest_tir.model.endpoint import DEFAULT_PORTS, Endpoint
 
-_PROXY_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+_PROXY_PORTS = DEFAULT_PORTS | {"socks5": 1080, "socks5h": 1080}
 
 
 def proxy_for(endpoint: Endpoint) -> httpcore.Proxy | None:
@@ -38,9 +38,10 @@ def proxy_for(endpoint: Endpoint) -> httpcore.Proxy | None:
 def _exempts(entry: str, endpoint: Endpoint) -> bool:
     """An entry of NO_PROXY is `*`, or a host or domain with an optional scheme and port."""
     scheme, _, name = entry.strip().lower().rpartition("://")
+    if scheme not in ("", "all", endpoint.scheme):
+        return False
     name = name.partition("/")[0]
-    domain = name.lstrip("*.")
-    if not domain or scheme not in ("", "all", endpoint.scheme):
+    if not (domain := name.lstrip("*.")):
         return name == "*"
     spellings = (endpoint.host, endpoint.authority, f"{endpoint.host}:{endpoint.origin[2]}")
     return any(f".{spelling}".endswith(f".{domain}") for spelling in spellings)
@@ -51,9 +52,12 @@ def tls_context(endpoint: Endpoint) -> ssl.SSLContext | None:
         return None
     import certifi
 
-    file, folder = (os.environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     try:
-        context = ssl.create_default_context(cafile=file if file or folder else certifi.where(), capath=folder)
+        if folder and not file:
+            context = ssl.create_default_context(capath=folder)
+        else:
+            context = ssl.create_default_context(cafile=file or certifi.where())
         for bundle in {os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")} - {None, ""}:
             context.load_verify_locations(**{"capath" if os.path.isdir(bundle or "") else "cafile": bundle})
     except OSError as error:
