@@ -81,13 +81,13 @@ def encode(image: Image.Image, format: str = "PNG") -> Picture:
 
 
 def load_picture(path: Path) -> Picture:
-    with _as_sample_error(f"The image {path}"), io.FileIO(path) as raw:
-        byte_count = os.fstat(raw.fileno()).st_size
+    with _as_sample_error(f"The image {path}"), path.open("rb", buffering=1 << 16) as stored:
+        byte_count = os.fstat(stored.fileno()).st_size
         if byte_count > MAX_IMAGE_MEGABYTES * 10**6:
             raise ValueError(f"it is past the limit of {MAX_IMAGE_MEGABYTES} MB")
-        content = raw.read(byte_count) if byte_count <= _HELD_BYTES else b""
-        file = io.BytesIO(content) if content else io.BufferedReader(raw, 1 << 16)
-        with file, Image.open(file, formats=_FORMATS) as image:
+        content = stored.read(byte_count) if byte_count <= _HELD_BYTES else b""
+        file = io.BytesIO(content) if content else stored
+        with Image.open(file, formats=_FORMATS) as image:
             if image.format and _is_plain(image, file):
                 return Picture(image.format, image.size, len(content) or byte_count, content or path, byte_count)
             with DECODING:
