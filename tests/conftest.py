@@ -33,16 +33,17 @@ def isolated(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
-def start_server():
-    started = []
+def stopped_afterwards(request):
+    def keep(listener):
+        request.addfinalizer(listener.stop)
+        return listener
 
-    def start(*args, **keywords):
-        started.append(Server(*args, **keywords))
-        return started[-1]
+    return keep
 
-    yield start
-    for server in started:
-        server.stop()
+
+@pytest.fixture
+def start_server(stopped_afterwards):
+    return lambda *args, **keywords: stopped_afterwards(Server(*args, **keywords))
 
 
 @pytest.fixture

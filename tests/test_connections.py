@@ -38,16 +38,8 @@ def only_loopback(monkeypatch):
 
 
 @pytest.fixture
-def listen():
-    started = []
-
-    def start(tls=None, **methods):
-        started.append(Listener(type("Scripted", (Handler,), methods), tls=tls))
-        return started[-1]
-
-    yield start
-    for listener in started:
-        listener.stop()
+def listen(stopped_afterwards):
+    return lambda tls=None, **methods: stopped_afterwards(Listener(type("Scripted", (Handler,), methods), tls=tls))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 _NAME = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
+_TAG_STARTS = "<◁["  # every tag starts with one of these, so other texts are spared the search
 _TAG = re.compile(
     rf"(?P<open><{_NAME}>|◁think▷|\[THINK\]|<\|begin_of_thought\|>|<\|channel\|>analysis|<\|channel>thought)"
     rf"|</{_NAME}>|◁/think▷|\[/THINK\]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>|<channel\|>",
@@ -14,7 +15,7 @@ _TAG = re.compile(
 
 def split_thinking(text: str) -> tuple[str, str]:
     """Returns the thinking and the response."""
-    if not any(sign in text for sign in "<◁["):
+    if not any(sign in text for sign in _TAG_STARTS):
         return "", text
     thinking: list[str] = []
     response: list[str] = []
