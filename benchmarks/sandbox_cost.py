@@ -10,10 +10,10 @@ from statistics import median
 import psutil
 from PIL import Image
 
+from pytest_tir.core.control import Control
 from pytest_tir.data.images import encode
-from pytest_tir.model.control import Control
-from pytest_tir.model.tools.python_tool import PythonTool
-from pytest_tir.model.tools.sandbox import Limits
+from pytest_tir.tools.python_tool import PythonTool
+from pytest_tir.tools.sandbox import Limits
 
 FIRST_CALLS = {
     "printing the image's size": "print(image_1.size)",

@@ -12,9 +12,9 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 import pytest_tir
 from demo import MODEL, download, serve
-from pytest_tir.cli import main as tir
-from pytest_tir.model.probe import QUESTION
-from pytest_tir.runs.folder import read_run
+from pytest_tir.cli.main import main as tir
+from pytest_tir.providers.probe import QUESTION
+from pytest_tir.store.folder import read_run
 
 JUDGE = "SmolVLM-500M-Instruct"
 # Each is a question, its reference, a response, and the score that a good judge leads to.

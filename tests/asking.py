@@ -2,13 +2,13 @@
 
 from contextlib import closing
 
-from pytest_tir.model.client import Client, Connection
-from pytest_tir.model.control import Control
-from pytest_tir.model.dialect import Dialect
-from pytest_tir.model.endpoint import model_endpoint
-from pytest_tir.model.request import Conversation
-from pytest_tir.model.retry import Patience
-from pytest_tir.settings import Settings
+from pytest_tir.core.control import Control
+from pytest_tir.core.settings import Settings
+from pytest_tir.providers.client import Client, Connection
+from pytest_tir.providers.dialect import Dialect
+from pytest_tir.providers.endpoint import model_endpoint
+from pytest_tir.providers.request import Conversation
+from pytest_tir.providers.retry import Patience
 
 
 class Sleepless(Control):

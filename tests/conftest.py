@@ -27,7 +27,7 @@ def isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     # Only the plugins that a user's install has, which also starts faster.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin,pytest_tir.entry")
+    monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin,pytest_tir.plugin.entry")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     monkeypatch.setenv("COLUMNS", "200")
 

@@ -19,8 +19,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pytest_tir.model import probe
-from pytest_tir.scaffold import init
+from pytest_tir.cli.scaffold import init
+from pytest_tir.providers import probe
 
 ROOT = Path(__file__).parents[1]
 FLOORS = "overall: 0.5\nsubsets:\n  maze: 0.5\n  contrast: 0.5\n  jigsaw: 0.5\n"

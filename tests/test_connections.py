@@ -17,13 +17,13 @@ import pytest
 import trustme
 
 from asking import ask, client_for, question
-from pytest_tir.data.images import Picture
-from pytest_tir.errors import UsageError
-from pytest_tir.model import line
-from pytest_tir.model.endpoint import model_endpoint
-from pytest_tir.model.faults import Fault
-from pytest_tir.model.route import proxy_for
-from pytest_tir.settings import Settings
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.picture import Picture
+from pytest_tir.core.settings import Settings
+from pytest_tir.providers import line
+from pytest_tir.providers.endpoint import model_endpoint
+from pytest_tir.providers.faults import Fault
+from pytest_tir.providers.route import proxy_for
 from support import Handler, Listener, Raw, answer_of, event, program
 
 WHOLE_REPLY = json.dumps({"choices": [{"message": {"content": "B"}}]}).encode()

@@ -9,9 +9,9 @@ from collections import Counter
 import pytest
 
 from asking import Sleepless, ask
-from pytest_tir.errors import EndpointGone
-from pytest_tir.model.faults import Cause, Fault, fault_of
-from pytest_tir.model.reply import read_reply
+from pytest_tir.core.errors import EndpointGone
+from pytest_tir.providers.faults import Cause, Fault, fault_of
+from pytest_tir.providers.reply import read_reply
 from support import (
     DROP,
     Raw,

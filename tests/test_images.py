@@ -5,8 +5,8 @@ import random
 import pytest
 from PIL import Image, ImageOps
 
-from pytest_tir.data.images import load_picture
-from pytest_tir.errors import SampleError
+from pytest_tir.core.errors import SampleError
+from pytest_tir.data.images import decode, load_picture
 from support import Raw, answer_of, error, output, read_results
 
 
@@ -147,7 +147,7 @@ def test_every_orientation_is_turned_as_pillow_would(tmp_path, orientation, form
     exif[274] = orientation
     marked().save(tmp_path / "image", format, exif=exif, lossless=True)
     with Image.open(tmp_path / "image") as stored:
-        assert load_picture(tmp_path / "image").decode().tobytes() == ImageOps.exif_transpose(stored).tobytes()
+        assert decode(load_picture(tmp_path / "image")).tobytes() == ImageOps.exif_transpose(stored).tobytes()
 
 
 @pytest.mark.filterwarnings("ignore:::PIL.*")

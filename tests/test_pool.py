@@ -4,7 +4,7 @@ import threading
 import time
 from types import SimpleNamespace
 
-from pytest_tir.pipeline.pool import Pool
+from pytest_tir.runner.pool import Pool
 
 
 def test_cases_are_still_reported_while_the_pool_keeps_the_processor_busy():

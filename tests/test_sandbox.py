@@ -13,10 +13,10 @@ import psutil
 import pytest
 from PIL import Image
 
+from pytest_tir.core.control import Control
 from pytest_tir.data.images import encode
-from pytest_tir.model.control import Control
-from pytest_tir.model.tools.python_tool import PythonTool
-from pytest_tir.model.tools.sandbox import Limits
+from pytest_tir.tools.python_tool import PythonTool
+from pytest_tir.tools.sandbox import Limits
 from support import answer_of, calling, output, program, read_summary, wait_until
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tir.data.sample import parse_sample
+from pytest_tir.data.records import parse_sample
 from pytest_tir.scoring.grade import grade_by_rules
 from support import Say, answer_of, error, output, read_results, read_summary, record, scores, wrong_answer_of
 

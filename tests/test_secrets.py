@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tir.model.endpoint import judge_endpoint, model_endpoint
-from pytest_tir.settings import Settings
+from pytest_tir.core.settings import Settings
+from pytest_tir.providers.endpoint import judge_endpoint, model_endpoint
 from support import Raw, Say, error, output
 
 SECRETS = ("key-in-option", "header-secret", "url-password", "query-secret", "body-secret", "judge-secret")

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 import solvers
-from pytest_tir.data.images import encode
-from pytest_tir.model.tools.image_tools import ImageTools
-from pytest_tir.model.tools.loop import LAST_CALL
-from pytest_tir.model.tools.toolbox import BadCall
+from pytest_tir.data.images import decode, encode
+from pytest_tir.tools.image_tools import ImageTools
+from pytest_tir.tools.loop import LAST_CALL
+from pytest_tir.tools.toolbox import BadCall
 from support import Raw, Say, answer_of, calling, error, event, output, read_results, read_summary
 
 
@@ -123,7 +123,7 @@ def tools():
     ],
 )
 def test_image_tools(tools, name, arguments, size, place, colour):
-    image = tools.call(name, arguments).pictures[0].decode()
+    image = decode(tools.call(name, arguments).pictures[0])
     assert (image.size, image.getpixel(place)) == (size, colour)
 
 

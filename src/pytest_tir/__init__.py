@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pytest_tir.errors import TirError, UsageError
+from pytest_tir.core.errors import TirError, UsageError
 
 if TYPE_CHECKING:
-    from pytest_tir.runs.summary import Summary
+    from pytest_tir.core.summary import Summary
 
 __all__ = ["TirError", "UsageError", "run"]
 __version__ = "0.1.1"
@@ -23,6 +23,6 @@ def run(*pytest_args: str, **options: object) -> Summary:
     Positional arguments go to pytest, such as `"-n", "16"`. Raises `UsageError` if the run can't start.
     """
     # Every pytest run on the machine imports this package, so it loads nothing until it is used.
-    from pytest_tir.launch import run_in_subprocess
+    from pytest_tir.cli.launch import run_in_subprocess
 
     return run_in_subprocess(pytest_args, options)

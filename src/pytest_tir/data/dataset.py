@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+from pytest_tir.core.errors import SampleError, UsageError
+from pytest_tir.core.files import cache_dir
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.settings import NAMED_DATASETS
+from pytest_tir.core.summary import DataIdentity
+from pytest_tir.core.text import suggest
 from pytest_tir.data import hubs
-from pytest_tir.data.index import DataIdentity, find_index, identify, read_index
-from pytest_tir.data.sample import Sample
+from pytest_tir.data.index import find_index, identify, read_index
 from pytest_tir.data.store import fill_once, unzip
-from pytest_tir.errors import SampleError, UsageError
-from pytest_tir.files import cache_dir
-from pytest_tir.settings import NAMED_DATASETS
-from pytest_tir.text import suggest
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import cache_dir
+from pytest_tir.core.text import one_line
 from pytest_tir.data.index import INDEX_NAME, MAX_INDEX_MEGABYTES, index_candidates, read_index
-from pytest_tir.data.sample import relative_path
+from pytest_tir.data.records import relative_path
 from pytest_tir.data.store import fill_once, is_whole, unzip
-from pytest_tir.errors import UsageError
-from pytest_tir.files import cache_dir
-from pytest_tir.text import one_line
 
 ARCHIVE_NAME = "data.zip"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import math
 import os
@@ -9,13 +10,14 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from pytest_tir.errors import SampleError
+from pytest_tir.core.errors import SampleError
+from pytest_tir.core.picture import Picture
 
 MAX_IMAGE_MEGABYTES = 256
 _HELD_BYTES = 512 * 1024
@@ -34,43 +36,45 @@ _TURNS = {
 DECODING = threading.BoundedSemaphore(2)
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A plain JPEG or PNG. A large one that needed no change stays on disk until it is sent."""
+def decode(picture: Picture) -> Image.Image:
+    with _as_sample_error("An image"), picture.open() as file, Image.open(file, formats=[picture.format]) as image:
+        return image.convert("RGB")
 
-    format: str
-    size: tuple[int, int]
-    byte_count: int
-    source: Path | bytes = field(repr=False)
-    file_bytes: int = 0  # of the file that it was loaded from, before any change
 
-    @property
-    def mime(self) -> str:
-        return f"image/{self.format.lower()}"
+def shrunk(picture: Picture, max_pixels: int | None) -> Picture:
+    if max_pixels is None or picture.pixels <= max_pixels:
+        return picture
+    scale = math.sqrt(max_pixels / picture.pixels)
+    width, height = (max(1, int(side * scale)) for side in picture.size)
+    size = min(width, max(1, max_pixels // height)), min(height, max_pixels)
+    with DECODING:
+        return encode(decode(picture).resize(size, Image.Resampling.LANCZOS, reducing_gap=3), picture.format)
 
-    @property
-    def suffix(self) -> str:
-        return ".jpg" if self.format == "JPEG" else ".png"
 
-    @property
-    def pixels(self) -> int:
-        return self.size[0] * self.size[1]
+def enlarged(picture: Picture, shortest_side: int) -> Picture:
+    """Scaled by a whole factor, so that no side is below `shortest_side`."""
+    if (factor := math.ceil(shortest_side / min(picture.size))) <= 1:
+        return picture
+    size = picture.size[0] * factor, picture.size[1] * factor
+    with DECODING:
+        return encode(decode(picture).resize(size, Image.Resampling.BICUBIC), picture.format)
 
-    def open(self) -> BinaryIO:
-        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb", buffering=1 << 16)
 
-    def decode(self) -> Image.Image:
-        with _as_sample_error("An image"), self.open() as file, Image.open(file, formats=[self.format]) as image:
-            return image.convert("RGB")
+def padded(picture: Picture, widest_ratio: float = math.inf, shortest_side: int = 1) -> Picture:
+    """With white added below or to the right, which moves no pixel."""
+    least = max(shortest_side, math.ceil(max(picture.size) / widest_ratio))
+    if min(picture.size) >= least:
+        return picture
+    with DECODING:
+        canvas = Image.new("RGB", (max(picture.size[0], least), max(picture.size[1], least)), "white")
+        canvas.paste(decode(picture))
+        return encode(canvas, picture.format)
 
-    def within(self, max_pixels: int | None) -> Picture:
-        if max_pixels is None or self.pixels <= max_pixels:
-            return self
-        scale = math.sqrt(max_pixels / self.pixels)
-        width, height = (max(1, int(side * scale)) for side in self.size)
-        size = min(width, max(1, max_pixels // height)), min(height, max_pixels)
-        with DECODING:
-            return encode(self.decode().resize(size, Image.Resampling.LANCZOS, reducing_gap=3), self.format)
+
+def file_hash(path: Path) -> str:
+    """The file's SHA-256. Raises SampleError."""
+    with _as_sample_error(f"The image {path}"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def encode(image: Image.Image, format: str = "PNG") -> Picture:

@@ -11,30 +11,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from pytest_tir.data.sample import Sample, parse_sample
-from pytest_tir.errors import UsageError
-from pytest_tir.files import read_json_values
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import read_json_values
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.summary import DataIdentity
+from pytest_tir.data.records import parse_sample
 
 INDEX_NAME = "TIR-Bench.json"
 MAX_INDEX_MEGABYTES = 256
 TIR_BENCH_FINGERPRINT = "bbd449e76db193b5"
-
-
-class DataIdentity(msgspec.Struct, frozen=True):
-    name: str  # tir-bench, demo, generated or custom
-    fingerprint: str
-    sizes: dict[str, int]
-    folder: str | None = None
-
-    def describe(self) -> str:
-        what = {
-            "tir-bench": "TIR-Bench",
-            "demo": "the demo's generated samples, whose scores are not TIR-Bench scores",
-            "generated": "generated samples, whose scores are not TIR-Bench scores",
-        }.get(self.name, "custom data, not TIR-Bench")
-        return f"{what} ({sum(self.sizes.values()):,} samples, fingerprint {self.fingerprint})"
 
 
 def identify(samples: Sequence[Sample], folder: Path | None = None) -> DataIdentity:

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_tir.data.sample import relative_path
-from pytest_tir.errors import UsageError
+from pytest_tir.core.errors import UsageError
+from pytest_tir.data.records import relative_path
 
 MAX_ZIP_MEMBERS = 500_000
 MAX_UNZIPPED_GIGABYTES = 100

@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist, fmean, variance
 
+from pytest_tir.core.summary import Selection
 from pytest_tir.gate.statistics import CALIBRATED_FLOORS_SHARE
 from pytest_tir.gate.thresholds import DEFAULT_FALSE_ALARM_RATE
-from pytest_tir.runs.summary import Selection
 
 FALSE_ALARM_RATE = DEFAULT_FALSE_ALARM_RATE * CALIBRATED_FLOORS_SHARE
 

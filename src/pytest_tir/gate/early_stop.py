@@ -12,9 +12,10 @@ import hashlib
 import math
 from dataclasses import dataclass, replace
 
+from pytest_tir.core.checks import Check
+from pytest_tir.core.summary import Selection
 from pytest_tir.gate import statistics
 from pytest_tir.gate.verdict import Gate, Pair
-from pytest_tir.runs.summary import Check, Selection
 
 _STAKES = (0.1, 0.3, 0.6, 0.9)
 # How far to look past the first sample that has no score. It bounds the work for each reply.

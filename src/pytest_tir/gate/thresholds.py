@@ -11,10 +11,10 @@ from pathlib import Path, PureWindowsPath
 
 import yaml
 
-from pytest_tir.data.index import DataIdentity
-from pytest_tir.errors import UsageError
-from pytest_tir.files import read_limited
-from pytest_tir.text import one_line, suggest
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import read_limited
+from pytest_tir.core.summary import DataIdentity
+from pytest_tir.core.text import one_line, suggest
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
 _NO_BREAK = "a no-break space, as text copied from a web page may. Replace it with a plain one."

@@ -6,9 +6,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pytest_tir.core.checks import Change, Check, Row
+from pytest_tir.core.summary import Selection, members
 from pytest_tir.gate import statistics
 from pytest_tir.gate.thresholds import DEFAULT_FALSE_ALARM_RATE, Floors
-from pytest_tir.runs.summary import Change, Check, Row, Selection, members
 
 Pair = tuple[float, float]  # a sample's score in the baseline, and now
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import pytest
 
-from pytest_tir.runs.summary import Summary
-from pytest_tir.text import one_line
+from pytest_tir.core.summary import Summary
+from pytest_tir.core.text import one_line
 
 
 def report_checks(config: pytest.Config, summary: Summary) -> None:

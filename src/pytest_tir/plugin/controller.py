@@ -14,26 +14,26 @@ import pytest
 from msgspec.structs import replace
 
 from pytest_tir import __version__
-from pytest_tir.commands import resume_command, terminating_as_interrupt
+from pytest_tir.core.control import Control
+from pytest_tir.core.result import Result
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.settings import Settings
+from pytest_tir.core.summary import Selection, Shard, Summary, selection_of
+from pytest_tir.core.text import one_line
 from pytest_tir.data.dataset import open_dataset
-from pytest_tir.data.sample import Sample
-from pytest_tir.model.control import Control
-from pytest_tir.pipeline import preflight
-from pytest_tir.pipeline.criteria import load_criteria
-from pytest_tir.pipeline.evaluate import Evaluator, Outcome, Plan
-from pytest_tir.pipeline.pool import Pool
-from pytest_tir.pipeline.rescore import refuse_unscorable
-from pytest_tir.pipeline.session import Session, new_setup
 from pytest_tir.plugin.checks import report_checks
 from pytest_tir.plugin.crew import Crew, tune_xdist
 from pytest_tir.plugin.options import as_usage_error, project_folder
 from pytest_tir.plugin.suite import Suite, sample_of
 from pytest_tir.report.progress import Progress
 from pytest_tir.report.terminal import summary_lines, verdict_lines
-from pytest_tir.runs.result import Result
-from pytest_tir.runs.summary import Selection, Shard, Summary, selection_of
-from pytest_tir.settings import Settings
-from pytest_tir.text import one_line
+from pytest_tir.runner import preflight
+from pytest_tir.runner.commands import resume_command, terminating_as_interrupt
+from pytest_tir.runner.criteria import load_criteria
+from pytest_tir.runner.evaluate import Evaluator, Outcome, Plan
+from pytest_tir.runner.pool import Pool
+from pytest_tir.runner.rescore import refuse_unscorable
+from pytest_tir.runner.session import Session, new_setup
 
 _COLOURS = {"pass": "green", "measured": "green", "fail": "red", "incomplete": "yellow"}
 

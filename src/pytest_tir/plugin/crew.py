@@ -10,8 +10,8 @@ from typing import Any
 
 import pytest
 
-from pytest_tir.entry import PLUGIN
-from pytest_tir.errors import UsageError
+from pytest_tir.core.errors import UsageError
+from pytest_tir.plugin.entry import PLUGIN
 
 
 def tune_xdist(config: pytest.Config) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 
 import pytest
 
-from pytest_tir.entry import SUITE_FOLDER, find_project, project_key
-from pytest_tir.errors import UsageError
-from pytest_tir.files import packaged_project
-from pytest_tir.settings import NAMED_DATASETS, OPTIONS, Option
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import packaged_project
+from pytest_tir.core.settings import NAMED_DATASETS, OPTIONS, Option
+from pytest_tir.plugin.entry import SUITE_FOLDER, find_project, project_key
 
 NO_MODEL = "The TIR suite needs a model. Give --model NAME, or set tir_model in pytest's configuration file."
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import pytest
 
+from pytest_tir.core.result import Result
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.settings import Settings
+from pytest_tir.core.summary import Selection, members, selection_of
 from pytest_tir.data.dataset import Dataset
-from pytest_tir.data.sample import Sample
-from pytest_tir.runs.result import Result
-from pytest_tir.runs.summary import Selection, members, selection_of
-from pytest_tir.settings import Settings
 
 FIXTURE = "tir_result"
 _result_key = pytest.StashKey[Result]()

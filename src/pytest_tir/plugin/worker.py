@@ -13,15 +13,15 @@ import msgspec
 import pytest
 
 from pytest_tir import __version__
+from pytest_tir.core.control import Control
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.result import Result
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.settings import Settings
 from pytest_tir.data.dataset import open_dataset
-from pytest_tir.data.sample import Sample
-from pytest_tir.errors import UsageError
-from pytest_tir.model.control import Control
-from pytest_tir.pipeline.evaluate import Evaluator
 from pytest_tir.plugin.options import as_usage_error
 from pytest_tir.plugin.suite import Suite, sample_of
-from pytest_tir.runs.result import Result
-from pytest_tir.settings import Settings
+from pytest_tir.runner.evaluate import Evaluator
 
 
 class Worker(Suite):

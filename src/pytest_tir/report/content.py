@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_tir.runs.summary import Change, Row, Summary
-from pytest_tir.scoring.grade import Status
+from pytest_tir.core.checks import Change, Row
+from pytest_tir.core.result import Status
+from pytest_tir.core.summary import Summary
 
 Table = list[list[str]]  # the first row is the header
 

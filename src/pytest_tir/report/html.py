@@ -12,14 +12,13 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from pytest_tir.core.result import Result, Status
+from pytest_tir.core.summary import Summary
+from pytest_tir.core.text import clip
 from pytest_tir.gate.verdict import Pair
 from pytest_tir.report.content import Table, facts, percent, tables
 from pytest_tir.report.published import PUBLISHED
 from pytest_tir.report.thumbnails import thumbnails
-from pytest_tir.runs.result import Result
-from pytest_tir.runs.summary import Summary
-from pytest_tir.scoring.grade import Status
-from pytest_tir.text import clip
 
 _PAGE = Path(__file__).with_name("page")
 # samples.jsonl has every text whole.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from pytest_tir.runs.summary import Summary
-from pytest_tir.text import one_line
+from pytest_tir.core.summary import Summary
+from pytest_tir.core.text import one_line
 
 
 def junit_report(summary: Summary) -> bytes:

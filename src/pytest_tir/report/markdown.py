@@ -6,9 +6,9 @@ import re
 
 from tabulate import tabulate
 
+from pytest_tir.core.summary import Summary
+from pytest_tir.core.text import one_line
 from pytest_tir.report.content import facts, tables
-from pytest_tir.runs.summary import Summary
-from pytest_tir.text import one_line
 
 
 def _text(value: str) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 
-from pytest_tir.runs.result import Result
-from pytest_tir.text import one_line
+from pytest_tir.core.result import Result
+from pytest_tir.core.text import one_line
 
 _NOTE_SECONDS = 5
 _TALLY_SECONDS = 30

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tabulate import tabulate
 
+from pytest_tir.core.summary import Summary
+from pytest_tir.core.text import one_line
 from pytest_tir.report.content import facts, tables
-from pytest_tir.runs.summary import Summary
-from pytest_tir.text import one_line
 
 
 def summary_lines(summary: Summary) -> list[str]:

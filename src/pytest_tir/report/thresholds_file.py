@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from pytest_tir.core.summary import Summary
+from pytest_tir.core.text import one_line
 from pytest_tir.gate.calibration import FALSE_ALARM_RATE
-from pytest_tir.runs.summary import Summary
-from pytest_tir.text import one_line
 
 
 def thresholds_yaml(floors: Mapping[str, tuple[float, float]], runs: Sequence[Summary]) -> str:

@@ -13,10 +13,10 @@ from pathlib import Path
 import pybase64
 from PIL import Image
 
+from pytest_tir.core.errors import SampleError
+from pytest_tir.core.files import cache_dir, write_atomically
 from pytest_tir.data.dataset import image_path
 from pytest_tir.data.images import flatten
-from pytest_tir.errors import SampleError
-from pytest_tir.files import cache_dir, write_atomically
 
 _SIDE = 256
 

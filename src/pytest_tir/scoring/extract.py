@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pytest_tir.model.thinking import split_thinking
+from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.cleaning import BOX_OPEN, clean
 from pytest_tir.scoring.passages import CONCLUDES, CORRECTS, GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement
 from pytest_tir.scoring.question import Kind, Question

@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
 
-from pytest_tir.data.sample import Sample
+from pytest_tir.core.result import Status
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.text import clip
 from pytest_tir.scoring.extract import Extraction, extract
 from pytest_tir.scoring.judge import read_judge
 from pytest_tir.scoring.question import Kind, Question, question_of
 from pytest_tir.scoring.scorers import score_answer
-from pytest_tir.text import clip
 
 # Raise this when a change to the rules, or to the judge's prompt, can change a score.
 SCORER_VERSION = 1
-
-
-class Status(StrEnum):
-    CORRECT = "correct"
-    PARTIAL = "partial"
-    WRONG = "wrong"
-    NO_ANSWER = "no_answer"
-    TRUNCATED = "truncated"
-    REFUSED = "refused"
-    ERROR = "error"
 
 
 @dataclass(frozen=True)

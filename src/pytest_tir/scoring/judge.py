@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import re
 
-from pytest_tir.errors import SampleError
-from pytest_tir.model.client import Client
-from pytest_tir.model.reply import Reply
-from pytest_tir.model.request import Conversation
-from pytest_tir.model.thinking import split_thinking
+from pytest_tir.core.errors import SampleError
+from pytest_tir.core.text import clip, one_line
+from pytest_tir.core.thinking import split_thinking
+from pytest_tir.providers.client import Client
+from pytest_tir.providers.reply import Reply
+from pytest_tir.providers.request import Conversation
 from pytest_tir.scoring.extract import extract
 from pytest_tir.scoring.passages import GIVES_UP
 from pytest_tir.scoring.question import Kind, Question
-from pytest_tir.text import clip, one_line
 
 MAX_RESPONSE_LENGTH = 24_000
 _FORMS = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from pytest_tir.data.sample import Sample
+from pytest_tir.core.sample import Sample
 
 NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})")
 _LIST = re.compile(r"[\[(]?\s*\d{1,9}(?:(?:\s*,\s*|\s+)\d{1,9})*\s*[\])]?")

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from pytest_tir.data.sample import Sample
+from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.question import Kind, Question
 
 # The official scorer replaces these two labels with lower case. We accept either spelling.

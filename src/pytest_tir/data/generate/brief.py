@@ -12,9 +12,9 @@ from typing import TypeVar
 
 from PIL import Image, ImageOps
 
+from pytest_tir.core.errors import UsageError
 from pytest_tir.data.generate.scenes import landscape
 from pytest_tir.data.images import flatten
-from pytest_tir.errors import UsageError
 
 T = TypeVar("T")
 LEVELS = 4

@@ -7,11 +7,11 @@ from pathlib import Path
 import PIL
 from msgspec.structs import replace
 
+from pytest_tir.core.files import cache_dir
 from pytest_tir.data.generate.brief import Brief
 from pytest_tir.data.generate.tasks import TASKS
 from pytest_tir.data.generate.writer import GENERATOR_VERSION, write_index, write_sample
 from pytest_tir.data.store import fill_once
-from pytest_tir.files import cache_dir
 
 _SEED = 0
 _LEVELS = (0, 0, 0, 1)

@@ -1,0 +1,1 @@
+"""The `tir` command, `tir init` and `pytest_tir.run`."""

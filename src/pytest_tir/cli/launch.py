@@ -1,0 +1,84 @@
+"""Starts the packaged suite from any folder, for `tir run` and `pytest_tir.run()`."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_tir.core.errors import TirError, UsageError
+from pytest_tir.core.files import packaged_project
+from pytest_tir.core.settings import OPTIONS, join_values
+from pytest_tir.core.text import suggest
+
+if TYPE_CHECKING:
+    from pytest_tir.core.summary import Summary
+
+# The folder's configuration file is read for its tir_* settings. What it says of that project's own tests is not.
+_NEUTRAL = (
+    "addopts=",
+    "required_plugins=",
+    "strict=false",
+    "strict_config=false",
+    "python_files=test_*.py",
+    "python_functions=test_",
+    "usefixtures=",
+)
+_KEY_VARIABLES = {"api_key": "TIR_API_KEY", "judge_api_key": "TIR_JUDGE_API_KEY"}
+
+
+def pytest_arguments(args: Sequence[str]) -> list[str]:
+    isolated = ["--disable-plugin-autoload", "--noconftest", "--import-mode=importlib", "--assert=plain"]
+    plugins = [f"-p{name}" for name in ("xdist.plugin", "pytest_tir.plugin", "no:cacheprovider", "no:warnings")]
+    # The root keeps the ids the same wherever the package is installed. A remote worker may not have that folder.
+    root = [] if any(arg.startswith("--tx") for arg in args) else [f"--rootdir={packaged_project()}"]
+    neutral = [f"--override-ini={setting}" for setting in _NEUTRAL]
+    return [*isolated, *plugins, *root, *neutral, "--tir-run", *join_values(list(args))]
+
+
+def run_in_subprocess(pytest_args: Sequence[str], options: Mapping[str, object]) -> Summary:
+    """In a process of its own, so that it works inside a test, a notebook or a thread, any number of times."""
+    from pytest_tir.store.folder import new_run_path, read_summary
+
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    if "resume" not in given:
+        given.setdefault("run_dir", new_run_path(str(given.get("model", "run"))))
+    # Keys travel in the environment, where other users of the machine can't list them.
+    keys = {variable: str(given.pop(name)) for name, variable in _KEY_VARIABLES.items() if name in given}
+    args = [arg for name, value in given.items() for arg in _arguments(name, value)]
+    command = [sys.executable, "-m", "pytest_tir", "run", *map(str, pytest_args), *args]
+    said: deque[str] = deque(maxlen=20)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, env=os.environ | keys, text=True, errors="replace"
+    ) as process:
+        assert process.stderr
+        for line in process.stderr:
+            sys.stderr.write(line)
+            said.append(line)
+    problem = "".join(said).rpartition("ERROR: ")[2].strip()
+    if process.returncode in (4, 5):
+        raise UsageError(problem if process.returncode == 4 else "No sample was selected.")
+    summary = (
+        read_summary(Path(str(given.get("resume") or given["run_dir"]))) if process.returncode in (0, 1, 2) else None
+    )
+    if summary is None or summary.exit_code != process.returncode:
+        raise TirError(f"The run ended with exit code {process.returncode}, outside the gate. {problem}")
+    return summary
+
+
+def _arguments(name: str, value: object) -> list[str]:
+    options = {option.name: option for option in OPTIONS}
+    if name not in options:
+        raise UsageError(f"run() has no option {name!r}. {suggest(name, options)}")
+    if value is True:
+        return [options[name].flag]
+    if isinstance(value, Mapping):
+        value = [f"{key}: {item}" for key, item in value.items()] if name == "header" else json.dumps(value)
+    elif name == "shard" and isinstance(value, tuple):
+        value = "/".join(map(str, value))
+    return [f"{options[name].flag}={item}" for item in (value if isinstance(value, list | tuple | set) else [value])]

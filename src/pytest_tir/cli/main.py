@@ -1,0 +1,199 @@
+"""The `tir` command. Each subcommand imports what it needs, so that the others start fast."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from pytest_tir import __version__
+from pytest_tir.core.errors import TirError, UsageError
+from pytest_tir.core.files import write_atomically
+from pytest_tir.core.settings import OPTIONS, Settings
+from pytest_tir.core.text import one_line
+
+if TYPE_CHECKING:
+    from pytest_tir.core.summary import Summary
+
+_INCOMPLETE, _INTERNAL_ERROR, _USAGE_ERROR = 2, 3, 4
+_GATE = "thresholds no_gate baseline allow_different_settings"
+_JUDGE = "judge_model judge_api_url judge_api_key judge_strategy api_url api_key header"
+_REQUESTS = "concurrency retries request_timeout no_stream wait max_time token_budget"
+_Handler = Callable[[argparse.Namespace, Settings], int]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse would exit with 2, which to a CI script means "incomplete".
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if args[:1] == ["run"] and not {"-h", "--help"} & set(args):
+            import pytest
+
+            from pytest_tir.cli.launch import pytest_arguments
+
+            return int(pytest.main(pytest_arguments(args[1:])))
+        parsed, unknown = _parser().parse_known_args(args, argparse.Namespace(typed=args))
+        if unknown:
+            # Only the names: a value may be a key.
+            names = [arg.partition("=")[0] for arg in unknown if arg.startswith("-")] or ["an extra argument"]
+            raise UsageError(f"`tir {args[0]}` does not take {', '.join(names)}.")
+        handler: _Handler = parsed.handler
+        return handler(parsed, Settings.parse({o.name: getattr(parsed, f"tir_{o.name}", None) for o in OPTIONS}))
+    except (TirError, OSError) as error:
+        print(f"ERROR: {one_line(str(error))}", file=sys.stderr)
+        return _USAGE_ERROR
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INCOMPLETE
+    except Exception:  # Python would exit with 1, which to a CI script means that the model got worse.
+        traceback.print_exc()
+        return _INTERNAL_ERROR
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="tir", description="A release gate for vision-language models.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"pytest-tir {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: _Handler | None, job: str, options: str = "") -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=job, description=job, allow_abbrev=False)
+        sub.set_defaults(handler=handler)
+        for option in OPTIONS:
+            if options == "*" or option.name in options.split():
+                sub.add_argument(option.flag, **option.argparse_keywords())
+        return sub
+
+    command("run", None, "Gate a model from any folder. pytest's options work too: -n, -k, --junitxml.", "*")
+    sub = command("init", _init, "Write conftest.py, tests_tir/ and thresholds.yaml into your repository.")
+    sub.add_argument("folder", nargs="?", type=Path, default=Path())
+    command("download", _download, "Fetch and verify the data ahead of time.", "dataset")
+    sub = command(
+        "score",
+        _score,
+        "Score saved responses, with no images and no model.",
+        f"model dataset run_dir resume {_GATE} {_JUDGE} {_REQUESTS}",
+    )
+    sub.add_argument("source", type=Path, help="a run folder, or a file in the official format")
+    sub = command("export", _export, "Write a run in the official format.")
+    sub.add_argument("run", type=Path)
+    sub.add_argument("file", type=Path)
+    sub.add_argument("--force", action="store_true", help="replace the file if it exists")
+    sub = command("compare", _compare, "Compare two runs, sample by sample.", "thresholds allow_different_settings")
+    sub.add_argument("base", type=Path)
+    sub.add_argument("new", type=Path)
+    sub = command("calibrate", _calibrate, "Write floors from runs of a good model.")
+    sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
+    sub.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+    sub.add_argument("--force", action="store_true", help="replace the file if it exists")
+    sub = command("merge", _merge, "Join shards and gate the whole.", f"run_dir dataset {_GATE}")
+    sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
+    sub.add_argument("--junitxml", type=Path, metavar="FILE", help="write the gate's checks as test cases")
+    sub = command("generate", _generate, "Draw a fresh data set in TIR-Bench's layout.", "subsets")
+    sub.add_argument("folder", type=Path, metavar="DIR")
+    sub.add_argument("--per-task", type=int, default=100, metavar="N", help="samples for each task (default 100)")
+    sub.add_argument("--seed", type=int, metavar="S", help="default: a random one, which is printed")
+    sub.add_argument("--photos", type=Path, metavar="DIR", help="upright photos to use in place of drawn scenes")
+    return parser
+
+
+def _init(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.cli.scaffold import init
+
+    print(
+        *init(args.folder),
+        "Next: pytest --model NAME --api-url URL. Runs go to tir-runs/, which git should ignore.",
+        sep="\n",
+    )
+    return 0
+
+
+def _download(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.data.dataset import open_dataset
+
+    dataset = open_dataset(settings.dataset, check_contents=True)
+    if missing := [
+        name for sample in dataset.samples for name in sample.images if not (dataset.folder / name).is_file()
+    ]:
+        raise UsageError(f"{dataset.folder} lacks {len(missing)} of the index's images, such as {missing[0]}.")
+    print(f"Ready in {dataset.folder}: {dataset.identity.describe()}")
+    return 0
+
+
+def _score(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.report.progress import Progress
+    from pytest_tir.runner.commands import resume_command, terminating_as_interrupt
+    from pytest_tir.runner.saved_runs import score
+
+    restore = terminating_as_interrupt()
+    try:
+        progress = Progress(lambda line: print(line, file=sys.stderr))
+        return _show(
+            score(args.source, settings, progress, lambda run: resume_command(["tir", *args.typed], run, settings))
+        )
+    finally:
+        restore()
+
+
+def _export(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.runner.saved_runs import export
+
+    return _write(args.file, export(args.run), args.force)
+
+
+def _compare(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.runner.saved_runs import compare
+
+    return _show(compare(args.base, args.new, settings))
+
+
+def _calibrate(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.runner.saved_runs import calibrated_thresholds
+
+    text = calibrated_thresholds(args.runs)
+    print(text, end="")
+    return _write(args.output, text, args.force) if args.output else 0
+
+
+def _merge(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.report.junit import junit_report
+    from pytest_tir.runner.saved_runs import merge
+
+    summary = merge(args.runs, settings)
+    if args.junitxml:
+        write_atomically(args.junitxml, junit_report(summary))
+    return _show(summary)
+
+
+def _generate(args: argparse.Namespace, settings: Settings) -> int:
+    import secrets
+
+    from pytest_tir.data.generate.writer import generate
+    from pytest_tir.data.index import identify
+
+    seed = secrets.randbelow(10**9) if args.seed is None else args.seed
+    samples = generate(args.folder, args.per_task, seed, settings.subsets, args.photos)
+    print(f"Wrote {args.folder} with seed {seed}: {identify(samples).describe()}")
+    return 0
+
+
+def _write(path: Path, text: str, force: bool) -> int:
+    if path.exists() and not force:
+        raise UsageError(f"{path} exists. To replace it, add --force.")
+    write_atomically(path, text)
+    print(f"Wrote {path}")
+    return 0
+
+
+def _show(summary: Summary) -> int:
+    from pytest_tir.report.terminal import summary_lines, verdict_lines
+
+    print(*summary_lines(summary), "", *verdict_lines(summary), sep="\n")
+    return summary.exit_code

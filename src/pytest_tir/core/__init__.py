@@ -1,0 +1,1 @@
+"""The types and settings that every stage shares. It imports no other stage."""

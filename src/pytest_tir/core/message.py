@@ -1,0 +1,107 @@
+"""What is said to a model and what it replies, in no wire format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from pytest_tir.core.picture import Picture
+
+FinishReason = Literal["stop", "tool_calls", "length", "content_filter"]
+# The likeliest tokens at one place of a reply with their log-probabilities. The token that was written comes first.
+TokenChoices = list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON schema
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so perhaps not JSON
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    text: str
+    pictures: Sequence[Picture] = ()
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class ServedCall:
+    """A call that has been run, by us or by the server."""
+
+    request: ToolRequest
+    output: ToolOutput
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: Sequence[str | Picture] = ()
+    calls: Sequence[ToolRequest] = ()  # of an assistant
+    call_id: str | None = None  # the call that a tool's message answers
+    # What the provider received besides, such as signed reasoning, and must send back. Only that provider reads it.
+    provider_state: Any = None
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if isinstance(part, Picture)]
+
+
+@dataclass
+class Conversation:
+    """If the last message is the assistant's, the model is asked to continue it."""
+
+    messages: list[Message] = field(default_factory=list)
+    tools: Sequence[ToolSpec] = ()
+    may_call_tools: bool = True
+    hosted_tools: bool = False  # the server may run its own code interpreter
+    stop: Sequence[str] = ()
+
+    @classmethod
+    def asking(cls, text: str, pictures: Sequence[Picture] = (), system_prompt: str | None = None) -> Conversation:
+        system = [Message("system", [system_prompt])] if system_prompt else []
+        return cls([*system, Message("user", [*pictures, text])])
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [picture for message in self.messages for picture in message.pictures]
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message = Message("assistant")  # as it goes back in a later turn, thinking tags included
+    text: str = ""  # without the thinking
+    thinking: str = ""
+    # "field": apart from the text. "tags": a block in the text. "closing_tag": the template opened that block.
+    thinking_place: Literal["field", "tags", "closing_tag"] | None = None
+    finish_reason: FinishReason | None = None  # None where the server gave none
+    refusal: str | None = None  # the server's own words, where it blocked the request or had no room for it
+    model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None  # thinking included
+    seconds: float = 0.0
+    logprobs: list[TokenChoices] | None = None
+    hosted_calls: Sequence[ServedCall] = ()
+
+
+class Chat(Protocol):
+    """One trial's use of a model. Retries, and changes to pictures that the server refuses, happen behind it."""
+
+    def ask(self, conversation: Conversation) -> Reply:
+        """A reply that the server finished. Raises Fault, or another SampleError, if there is none."""
+
+    def as_sent(self, picture: Picture) -> Picture:
+        """The picture as the model sees it: shrunk, enlarged or padded, where that was needed."""

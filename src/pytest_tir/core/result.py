@@ -1,0 +1,98 @@
+"""What came of one trial: a line of samples.jsonl."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from pytest_tir.core.message import TokenChoices
+from pytest_tir.core.sample import Sample, SampleId
+from pytest_tir.core.text import one_line
+
+Score = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Status(StrEnum):
+    CORRECT = "correct"
+    PARTIAL = "partial"
+    WRONG = "wrong"
+    NO_ANSWER = "no_answer"
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    ERROR = "error"
+
+
+class TrialKey(NamedTuple):
+    id: SampleId
+    repeat: int  # from 0
+
+
+class ToolCall(msgspec.Struct, frozen=True):
+    name: str
+    arguments: str
+    output: str
+    failed: bool = False
+    images: list[str] = []  # paths inside the run folder
+
+
+class Turn(msgspec.Struct, frozen=True):
+    text: str
+    thinking: str
+    calls: list[ToolCall]
+
+
+class Result(Sample, frozen=True, kw_only=True):
+    """The index record is part of it, so that rescoring and comparing need no data set."""
+
+    repeat: int = 0
+    status: Status
+    score: Score | None = None
+    extracted: str | None = None
+    strategy: str | None = None
+    sure: bool | None = None  # whether the rules are sure of their reading
+    rule_score: Score | None = None
+    response: str | None = None  # null only where no reply came
+    thinking: str = ""
+    thinking_place: str | None = None  # as in Reply
+    finish_reason: str | None = None
+    judge_reply: str | None = None
+    judge_tokens: int | None = None
+    error: str | None = None  # why there is no score; for a reply that the server blocked, its own words
+    # Masking a secret changed what the response reads as, so the grade stands as it was made before that.
+    graded_unmasked: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    seconds: float | None = None
+    image_bytes: list[int] = []
+    image_hashes: list[str] = []  # SHA-256 of each file
+    image_sizes: list[tuple[int, int]] = []  # width and height, as sent
+    shrunk: list[str] = []
+    enlarged: list[str] = []
+    token_limit: int | None = None  # as sent
+    logprobs: list[TokenChoices] | None = None
+    unparsed_call: str | None = None  # the tool format of a call that the server left in the text or the thinking
+    adaptations: list[str] = []
+    trajectory: list[Turn] = []  # the turns with tool calls, before the response
+
+    def __repr__(self) -> str:
+        return f"<Result {self.name}: {self.status}>"
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.id, self.repeat)
+
+    def describe(self) -> str:
+        if self.status is Status.ERROR:
+            return one_line(self.error or "")
+        extracted = "nothing" if self.extracted is None else one_line(self.extracted, 150)
+        score = f" (score {self.score:.2f})" if self.status is Status.PARTIAL else ""
+        return f"{self.status}: expected {one_line(self.answer, 150)}, extracted {extracted}{score}"
+
+    @property
+    def tokens(self) -> int:
+        """Estimated from the text where the server does not count, so that a budget still binds."""
+        if self.response is None or self.completion_tokens is not None:
+            return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+        return (len(self.prompt) + len(self.response) + len(self.thinking)) // 3 + 1000 * len(self.images)

@@ -1,0 +1,42 @@
+"""One record of an index."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+SampleId = int | str
+_OFFICIAL_FIELDS = ("id", "task", "prompt", "answer", "image_1", "image_2", "meta_data")
+
+
+class Sample(msgspec.Struct, frozen=True, kw_only=True):
+    id: SampleId
+    task: str
+    prompt: str
+    answer: str
+    image_1: str | None
+    image_2: str | None = None
+    meta_data: dict[str, Any] = {}
+    more_images: list[str] = []  # the third and later ones
+    answers: list[str] = []  # other references that count too
+    scorer: str | None = None
+    tolerance: str | None = None  # such as "0.5" or "2%"
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.id}"
+
+    @property
+    def images(self) -> list[str]:
+        return [path for path in (self.image_1, self.image_2, *self.more_images) if path]
+
+    def record(self) -> dict[str, Any]:
+        """TIR-Bench's fields, and those of ours that this sample uses."""
+        values = {name: getattr(self, name) for name in Sample.__struct_fields__}
+        return {name: value for name, value in values.items() if value or name in _OFFICIAL_FIELDS}
+
+
+def id_order(id: SampleId) -> tuple[bool, SampleId]:
+    """A sort key for ids of both types: numbers first."""
+    return isinstance(id, str), id

@@ -1,1 +1,0 @@
-"""What a run stores: results, its summary, its folder and the official format."""

@@ -1,0 +1,147 @@
+"""Reads and writes a run folder."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import read_limited, write_atomically
+from pytest_tir.core.result import Result
+from pytest_tir.core.summary import FORMAT, Summary, members
+
+SUMMARY, SAMPLES, REPORT, MARKDOWN = "run.json", "samples.jsonl", "report.html", "summary.md"
+_TRAJECTORY_IMAGE = re.compile(r"trajectories/-?\d+/[\w-]+\.(?:png|jpg)")
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    summary: Summary
+    results: dict[int, Result]
+
+    @property
+    def unscored(self) -> int:
+        selected = (self.results.get(id) for _, id in members(self.summary.selected))
+        return sum(result is None or result.score is None for result in selected)
+
+    def images_of(self, result: Result) -> dict[str, bytes]:
+        """The images of a trajectory. Their names come from a file, so they are checked before use."""
+        names = (name for turn in result.trajectory for call in turn.calls for name in call.images)
+        paths = {name: self.folder / name for name in names if _TRAJECTORY_IMAGE.fullmatch(name)}
+        return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+
+
+def new_run_path(model: str) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", Path(model).name)[:60]
+    return Path("tir-runs") / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{name}-{secrets.token_hex(2)}"
+
+
+def read_summary(folder: Path) -> Summary:
+    path = folder / SUMMARY
+    if not path.is_file():
+        raise UsageError(f"{folder} holds no run: it has no {SUMMARY}.")
+    try:
+        stored = json.loads(read_limited(path, 256))
+        if stored["format"] != FORMAT:
+            raise UsageError(f"{path} has format {stored['format']!r}. Upgrade pytest-tir to read it.")
+        return msgspec.convert(stored | {"run_dir": str(folder)}, Summary)
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise UsageError(f"{path} is damaged: {error}.") from None
+
+
+def read_run(folder: Path) -> StoredRun:
+    return StoredRun(folder, read_summary(folder), _read_results(folder / SAMPLES)[0])
+
+
+def _read_results(path: Path) -> tuple[dict[int, Result], int]:
+    """The last result of each id, and the length of the file without a torn last line."""
+    results, length, decoder = {}, 0, msgspec.json.Decoder(Result)
+    try:
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    if text := line.removeprefix(codecs.BOM_UTF8).strip():
+                        result = decoder.decode(text)
+                        results[result.id] = result
+                except (ValueError, RecursionError) as error:
+                    if lines.read().strip():
+                        raise UsageError(f"{path}, line {number} is damaged: {error}.") from None
+                    break
+                length += len(line)
+    except OSError as error:
+        raise UsageError(f"Can't read {path}: {error.strerror}.") from None
+    return results, length
+
+
+def refuse_used(folder: Path) -> None:
+    if (folder / SUMMARY).exists() or ((folder / SAMPLES).exists() and (folder / SAMPLES).stat().st_size):
+        raise UsageError(f"{folder} already holds a run. Choose another --run-dir, or continue it with --resume.")
+
+
+class RunWriter:
+    """Holds the folder's lock until it is closed. The system frees the lock of a process that is killed."""
+
+    def __init__(self, folder: Path, resume: bool = False) -> None:
+        from filelock import FileLock, Timeout
+
+        self.folder = folder
+        self.results: dict[int, Result] = {}
+        if resume:
+            read_summary(folder)
+        try:
+            with ExitStack() as stack:
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(folder / ".lock", blocking=False, thread_local=False))
+                if not resume:
+                    refuse_used(folder)
+                self._samples = stack.enter_context((folder / SAMPLES).open("a+b", buffering=0))
+                self._mend()
+                self.close = stack.pop_all().close
+        except Timeout:
+            raise UsageError(f"Another run is writing to {folder}.") from None
+        except OSError as error:
+            raise UsageError(f"Can't write to {folder}: {error.strerror}.") from None
+
+    def _mend(self) -> None:
+        self.results, length = _read_results(self.folder / SAMPLES)
+        self._samples.truncate(length)
+        if length:
+            self._samples.seek(-1, os.SEEK_END)
+            if self._samples.read(1) != b"\n":
+                self._samples.write(b"\n")
+
+    def append(self, result: Result, images: Mapping[str, bytes]) -> None:
+        for name, content in images.items():
+            if _TRAJECTORY_IMAGE.fullmatch(name):
+                write_atomically(self.folder / name, content)
+        line = memoryview(msgspec.json.encode(result) + b"\n")
+        written = 0
+        try:
+            while written < len(line):
+                written += self._samples.write(line[written:])
+        except OSError:
+            # If the disk has room again later, the next line must not follow a torn one.
+            self._samples.truncate(self._samples.seek(0, os.SEEK_END) - written)
+            raise
+        self.results[result.id] = result
+
+    def write_summary(self, summary: Summary) -> None:
+        stored = msgspec.to_builtins(summary)
+        first = {name: stored[name] for name in ("format", "verdict", "partial", "reasons", "overall", "subsets")}
+        last = {name: stored.pop(name) for name in ("shard", "selected")}
+        write_atomically(self.folder / SUMMARY, json.dumps(first | stored | last, indent=2, ensure_ascii=False) + "\n")
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.folder / name).unlink(missing_ok=True)
