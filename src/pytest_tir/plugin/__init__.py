@@ -1,4 +1,7 @@
-"""The pytest plugin. A project loads it with `pytest_plugins = ["pytest_tir.plugin"]`."""
+"""The pytest plugin. A project loads it with `pytest_plugins = ["pytest_tir.plugin"]`.
+
+PYTEST_DONT_REWRITE: the entry point imports this package first, and pytest would then warn.
+"""
 
 from __future__ import annotations
 
