@@ -16,8 +16,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.question import Kind, Question
+from pytest_tir.scoring.question import Question
+from pytest_tir.scoring.scorers.choice import Choice, Choices
+from pytest_tir.scoring.scorers.number import Number
+from pytest_tir.scoring.scorers.pair import Pair
 
+SCORERS = {"choice": Choice, "multi_choice": Choices, "integer": Number, "decimal": Number, "pair": Pair}
 WRONG_LABELS = Path(__file__).with_name("wrong_labels.tsv")
 
 
@@ -49,7 +53,7 @@ def main():
     with args.responses.open(encoding="utf-8") as lines:
         for number, row in enumerate(map(json.loads, lines)):
             half = "held-out" if number % 2 else "development"
-            found = extract(Question(row["prompt"], Kind(row["kind"])), row["response"])
+            found = extract(SCORERS[row["kind"]](Question(row["prompt"])), row["response"])
             result = outcome(row, found.answer)
             listed = row_key(row) in wrong
             for tally in (counts[half], counts["all"]):

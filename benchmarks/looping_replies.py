@@ -7,7 +7,8 @@ import time
 from itertools import product
 
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.question import Kind, Question
+from pytest_tir.scoring.question import Question
+from pytest_tir.scoring.registry import SCORERS
 
 PROMPT = "Which way does the path lead?\nA. left\nB. right\nC. up\nD. down"
 TURNS = [
@@ -41,10 +42,10 @@ def seconds(kind, turn, counting):
     # A loop that counts its turns has no period that could be cut out.
     response = "".join(f"{turn}{n if counting and n % 50 == 0 else ''}" for n in repeats)
     started = time.perf_counter()
-    extract(Question(PROMPT, kind, 9), response)
+    extract(kind(Question(PROMPT, 9)), response)
     return time.perf_counter() - started
 
 
-timings = {case: seconds(*case) for case in product(Kind, TURNS, (False, True))}
+timings = {case: seconds(*case) for case in product(SCORERS, TURNS, (False, True))}
 slowest = max(timings, key=timings.get)
-print(f"Slowest of {len(timings)} cases: {timings[slowest]:.2f} s, for {slowest[0]} and {slowest[1]!r}")
+print(f"Slowest of {len(timings)} cases: {timings[slowest]:.2f} s, for {slowest[0].name} and {slowest[1]!r}")

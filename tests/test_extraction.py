@@ -3,28 +3,34 @@
 import pytest
 
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.question import Kind, Question, parse_options
+from pytest_tir.scoring.question import Question, parse_options
+from pytest_tir.scoring.scorers.choice import Choice, Choices
+from pytest_tir.scoring.scorers.jigsaw import Jigsaw
+from pytest_tir.scoring.scorers.number import Number
+from pytest_tir.scoring.scorers.pair import Pair
+from pytest_tir.scoring.scorers.patches import Patches
+from pytest_tir.scoring.scorers.text import Contains
 
-TILT = Question("By how much is the mast tilted?\nA. 10°\nB. 20°\nC. 35°\nD. 50°\nE. 65°", Kind.CHOICE)
-PAINT = Question("What colour is the door? (A) Blue (B) Dark blue (C) Black and red (D) Red", Kind.CHOICE)
-DIAL = Question("Where is the needle?\nA 1.5-2\nB 2-2.5\nC 2.5-3\nD None of the above", Kind.CHOICE)
-ROUTE = Question("Which moves reach the exit?\nA. RRDD\nB. RRDDLD\nC. DDRR\nD. DRDR\nE. No answer", Kind.CHOICE)
-POINT = Question("Which point is on the circle?\nA. Point D\nB. Point O\nC. Point B\nD. Point A", Kind.CHOICE)
-SIGN = Question("Is the shop open?\nA. Cannot be determined\nB. Yes\nC. No", Kind.CHOICE)
-TWINS = Question("How long is the road?\nA. 700\nB. 600\nC. 650\nD. 600", Kind.CHOICE)
-FAR = Question("两座桥相距多远？\nA. 2km\nB. 4km\nC. 6km", Kind.CHOICE)
-LINES = Question("Which lines cross?\nA.p and q\nB.q and r\nC.r and s\nD.p and s\nName every one.", Kind.MULTI_CHOICE)
-GOATS = Question("How many goats are in the picture? Reply with an integer, such as 1, 2, 3.", Kind.INTEGER)
-NINES = Question("How many times does the digit 9 appear in the grid?", Kind.INTEGER)
-METER = Question("What does the meter read? Give one decimal place (e.g., 1.1).", Kind.DECIMAL)
-CELL = Question("In which row and column is the Q? For example, [1, 2] is row one and column two.", Kind.PAIR)
-SPOT = Question('List the patches that differ, for example {"different_patches": [2, 5, 6]}.', Kind.SET)
-PIECES = Question("Put the pieces in order.\nFor example, 2, 9, 4, 7, 5, 3, 6, 1, 8.", Kind.PERMUTATION, 9)
+TILT = Choice(Question("By how much is the mast tilted?\nA. 10°\nB. 20°\nC. 35°\nD. 50°\nE. 65°"))
+PAINT = Choice(Question("What colour is the door? (A) Blue (B) Dark blue (C) Black and red (D) Red"))
+DIAL = Choice(Question("Where is the needle?\nA 1.5-2\nB 2-2.5\nC 2.5-3\nD None of the above"))
+ROUTE = Choice(Question("Which moves reach the exit?\nA. RRDD\nB. RRDDLD\nC. DDRR\nD. DRDR\nE. No answer"))
+POINT = Choice(Question("Which point is on the circle?\nA. Point D\nB. Point O\nC. Point B\nD. Point A"))
+SIGN = Choice(Question("Is the shop open?\nA. Cannot be determined\nB. Yes\nC. No"))
+TWINS = Choice(Question("How long is the road?\nA. 700\nB. 600\nC. 650\nD. 600"))
+FAR = Choice(Question("两座桥相距多远？\nA. 2km\nB. 4km\nC. 6km"))
+LINES = Choices(Question("Which lines cross?\nA.p and q\nB.q and r\nC.r and s\nD.p and s\nName every one."))
+GOATS = Number(Question("How many goats are in the picture? Reply with an integer, such as 1, 2, 3."))
+NINES = Number(Question("How many times does the digit 9 appear in the grid?"))
+METER = Number(Question("What does the meter read? Give one decimal place (e.g., 1.1)."))
+CELL = Pair(Question("In which row and column is the Q? For example, [1, 2] is row one and column two."))
+SPOT = Patches(Question('List the patches that differ, for example {"different_patches": [2, 5, 6]}.'))
+PIECES = Jigsaw(Question("Put the pieces in order.\nFor example, 2, 9, 4, 7, 5, 3, 6, 1, 8.", 9))
 ORDER = "5, 1, 9, 3, 7, 2, 8, 6, 4"
 
-WARMTH = Question("How warm is it, in Fahrenheit? Give an integer.", Kind.INTEGER)
-FLOOR = Question("On which floor is the bakery?", Kind.INTEGER)
-CHANGES = Question("How many places differ between the pictures?", Kind.INTEGER)
+WARMTH = Number(Question("How warm is it, in Fahrenheit? Give an integer."))
+FLOOR = Number(Question("On which floor is the bakery?"))
+CHANGES = Number(Question("How many places differ between the pictures?"))
 
 FORMS = {
     "annotated lists": [
@@ -205,7 +211,7 @@ FORMS = {
         (TILT, "The answer is G.", None),
         (TILT, "It is 28°, which is not among the options.", None),
         (TILT, "A. 10°\nB. 20°\nC. 35°", None),
-        (TILT, TILT.prompt, None),
+        (TILT, TILT.question.prompt, None),
         (TILT, "A photo this dark tells me nothing.", None),
         (GOATS, "There are 5 or 6 goats.", None),
         (GOATS, "There are 10-15 goats.", None),
@@ -214,7 +220,7 @@ FORMS = {
         (GOATS, r"\boxed{\text{unknown}}", None),
         (CELL, "It is at [3, 4] or [3, 5].", None),
         (CELL, "I will use the format [1, 2], but I can't find it.", None),
-        (SPOT, SPOT.prompt, None),
+        (SPOT, SPOT.question.prompt, None),
         (PIECES, "For example, 2, 9, 4, 7, 5, 3, 6, 1, 8.", None),
         (PIECES, "The scrambled picture shows:\n1, 2, 3\n4, 5, 6\n7, 8, 9\nI can't solve it.", None),
     ],
@@ -239,7 +245,7 @@ def test_form(question, response, expected):
         (GOATS, r"\boxed{12} \boxed{12} \boxed{1", "12"),
         (SPOT, '{"different_patches": [1, 2, ', None),
         (PIECES, f"One try is {ORDER}. Then", None),
-        (Question("Read it.", Kind.TEXT), "It might be PLUM or", None),
+        (Contains(Question("Read it.")), "It might be PLUM or", None),
     ],
 )
 def test_a_cut_off_reply_counts_only_with_an_explicit_final_answer(question, response, expected):

@@ -10,8 +10,13 @@ from PIL import Image
 
 from pytest_tir.data.index import identify, read_index
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.grade import grade_by_rules
-from pytest_tir.scoring.question import Kind, Question, question_of
+from pytest_tir.scoring.grade import grade_by_rules, rule_name
+from pytest_tir.scoring.question import Question, question_of
+from pytest_tir.scoring.scorers.choice import Choice, Choices
+from pytest_tir.scoring.scorers.jigsaw import Jigsaw
+from pytest_tir.scoring.scorers.number import Number
+from pytest_tir.scoring.scorers.pair import Pair
+from pytest_tir.scoring.scorers.patches import Patches
 from support import ROOT, output, outside_data, read_summary
 
 
@@ -82,7 +87,7 @@ def test_silence_and_echoes_score_nothing(samples, form):
 
 
 def test_all_options_are_parsed(samples):
-    choices = [(s, q) for s in samples if (q := question_of(s)).kind in (Kind.CHOICE, Kind.MULTI_CHOICE)]
+    choices = [(s, question_of(s)) for s in samples if rule_name(s) == "choice"]
     assert len(choices) == 666
     for sample, question in choices:
         assert set(sample.answer) <= {letter for letter, _ in question.options}
@@ -91,5 +96,6 @@ def test_all_options_are_parsed(samples):
 
 def test_forms_that_other_harnesses_misread():
     rows = list(map(json.loads, outside_data("TIR_TEST_ANSWER_FORMS").read_bytes().splitlines()))
-    read = [extract(Question(row["prompt"], Kind(row["kind"])), row["response"]).answer for row in rows]
+    kinds = {"choice": Choice, "multi_choice": Choices, "pair": Pair, "set": Patches, "permutation": Jigsaw}
+    read = [extract(kinds.get(row["kind"], Number)(Question(row["prompt"])), row["response"]).answer for row in rows]
     assert read == [row["label"] for row in rows]

@@ -12,34 +12,19 @@ from dataclasses import dataclass
 from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.cleaning import BOX_OPEN, clean
 from pytest_tir.scoring.passages import CONCLUDES, CORRECTS, GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement
-from pytest_tir.scoring.question import Kind, Question
-from pytest_tir.scoring.readers.base import UNDECIDED, Reader, in_bold
-from pytest_tir.scoring.readers.choice import ChoiceReader, MultiChoiceReader
-from pytest_tir.scoring.readers.number import NumberReader
-from pytest_tir.scoring.readers.pair import PairReader
-from pytest_tir.scoring.readers.patches import PatchReader
-from pytest_tir.scoring.readers.permutation import PermutationReader
+from pytest_tir.scoring.scorers.base import UNDECIDED, Scorer, in_bold
 
-Strategy = Callable[[Response, Reader], str | None]
-
-READERS: dict[Kind, type[Reader]] = {
-    Kind.CHOICE: ChoiceReader,
-    Kind.MULTI_CHOICE: MultiChoiceReader,
-    Kind.INTEGER: NumberReader,
-    Kind.DECIMAL: NumberReader,
-    Kind.PAIR: PairReader,
-    Kind.SET: PatchReader,
-    Kind.PERMUTATION: PermutationReader,
-}
+Strategy = Callable[[Response, Scorer], str | None]
 
 
 @dataclass(frozen=True)
 class Extraction:
     answer: str | None
     strategy: str | None = None
+    sure: bool = False
 
 
-def bare(response: Response, reader: Reader) -> str | None:
+def bare(response: Response, reader: Scorer) -> str | None:
     """The response is one line: an answer and next to nothing else."""
     is_short = len(response.lines) == 1 and len(response.text) < 3000
     if not is_short or response.statements or CORRECTS.search(response.text):
@@ -47,7 +32,7 @@ def bare(response: Response, reader: Reader) -> str | None:
     return reader.read_alone(response.text)
 
 
-def stated(response: Response, reader: Reader) -> str | None:
+def stated(response: Response, reader: Scorer) -> str | None:
     """The last box, answer tag, JSON field or "the answer is", unless the response takes it back."""
     for statement in reversed(response.statements):
         if (value := _read_statement(statement, response, reader)) is None:
@@ -58,7 +43,7 @@ def stated(response: Response, reader: Reader) -> str | None:
     return None
 
 
-def opening(response: Response, reader: Reader) -> str | None:
+def opening(response: Response, reader: Scorer) -> str | None:
     """The first line is an answer, and what follows explains it."""
     if not reader.fits_one_line or response.sentences[0].is_item or CORRECTS.search(response.text):
         return None
@@ -71,7 +56,7 @@ def opening(response: Response, reader: Reader) -> str | None:
     return None if reviews_options else value
 
 
-def unfinished(response: Response, reader: Reader) -> str | None:
+def unfinished(response: Response, reader: Scorer) -> str | None:
     """A long response that breaks off mid-sentence has no answer, even where nothing says that it was cut off."""
     if len(response.text) < 400:
         return None
@@ -82,17 +67,17 @@ def unfinished(response: Response, reader: Reader) -> str | None:
     return UNDECIDED if breaks_off and not last.is_item else None
 
 
-def listed(response: Response, reader: Reader) -> str | None:
+def listed(response: Response, reader: Scorer) -> str | None:
     """An answer that spans lines, such as a grid of pieces."""
     return reader.read_layout(response)
 
 
-def absent(response: Response, reader: Reader) -> str | None:
+def absent(response: Response, reader: Scorer) -> str | None:
     """The response sees none of the things to count, and gives no number anywhere."""
     return reader.read_absence(response)
 
 
-def concluded(response: Response, reader: Reader) -> str | None:
+def concluded(response: Response, reader: Scorer) -> str | None:
     """The last sentence that draws a conclusion or answers in the question's words."""
     later = None
     for sentence in reversed(response.prose[-6:]):
@@ -107,16 +92,16 @@ def concluded(response: Response, reader: Reader) -> str | None:
     return None
 
 
-def emphasised(response: Response, reader: Reader) -> str | None:
+def emphasised(response: Response, reader: Scorer) -> str | None:
     """Just one answer stands in bold, headings aside."""
     prose = (
         text for text in response.prose if "**" in text and not re.fullmatch(r"[# ]*\*\*[^*]*:?\*\*:|.*:\*\*", text)
     )
     values = {mention.value for text in prose for mention in in_bold(text, reader.mentions(text))}
-    return values.pop() if len(values) == 1 and reader.question.kind is not Kind.SET else None
+    return values.pop() if len(values) == 1 and reader.name != "set" else None
 
 
-def mentioned(response: Response, reader: Reader) -> str | None:
+def mentioned(response: Response, reader: Scorer) -> str | None:
     """The sentence closest to the question's words, or the last of those, that holds an answer or gives up."""
     readings = [
         (reader.relevance(text), index, value)
@@ -129,7 +114,7 @@ def mentioned(response: Response, reader: Reader) -> str | None:
     return max(readings)[2] if readings else None
 
 
-def implied(response: Response, reader: Reader) -> str | None:
+def implied(response: Response, reader: Scorer) -> str | None:
     """The answer is given without being named, as when a yes-or-no question is restated."""
     return reader.read_implied(response)
 
@@ -148,31 +133,35 @@ STRATEGIES: tuple[Strategy, ...] = (
 )
 
 
-def extract(question: Question, response: str, cut_off: bool = False) -> Extraction:
+def extract(scorer: Scorer, response: str, cut_off: bool = False) -> Extraction:
     """A reply that was cut off has an answer only where it had already stated its final one."""
     text = split_thinking(response)[1]
-    if question.kind is Kind.TEXT:
+    if scorer.judge_form is None:
         if cut_off:
             text = "\n".join(statement.text for statement in Response(clean(text, ""), cut_off).statements)
-        return Extraction(text.strip(), "verbatim") if text.strip() else Extraction(None)
-    cleaned = Response(clean(text, question.prompt), cut_off)
+        return Extraction(text.strip(), "verbatim", True) if text.strip() else Extraction(None)
+    cleaned = Response(clean(text, scorer.question.prompt), cut_off)
     if not cleaned.sentences and cleaned.text != "[]":
         return Extraction(None)
     return _first(
         cleaned,
-        READERS[question.kind](question),
+        scorer,
         (stated,) if cut_off else STRATEGIES[: None if cleaned.sentences else 1],
     )
 
 
-def _first(response: Response, reader: Reader, strategies: Sequence[Strategy]) -> Extraction:
+def _first(response: Response, reader: Scorer, strategies: Sequence[Strategy]) -> Extraction:
     for strategy in strategies:
         if value := strategy(response, reader):
-            return Extraction(None) if value == UNDECIDED else Extraction(value, strategy.__name__)
+            return (
+                Extraction(None)
+                if value == UNDECIDED
+                else Extraction(value, strategy.__name__, strategy in (bare, stated))
+            )
     return Extraction(None)
 
 
-def _read_statement(statement: Statement, response: Response, reader: Reader) -> str | None:
+def _read_statement(statement: Statement, response: Response, reader: Scorer) -> str | None:
     if statement.boxed:
         inner = Response(statement.text)
         if len(inner.prose) > 1 and not reader.read_alone(statement.text):
@@ -194,7 +183,7 @@ def _read_statement(statement: Statement, response: Response, reader: Reader) ->
     )
 
 
-def _read_clause(sentence: str, reader: Reader) -> str | None:
+def _read_clause(sentence: str, reader: Scorer) -> str | None:
     """Reads a sentence that may decline to answer, or decline and then answer after all."""
     declined = REJECTS_THE_OPTIONS.search(sentence) or GIVES_UP.search(sentence)
     if not declined:

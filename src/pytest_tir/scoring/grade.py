@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from pytest_tir.core.errors import UsageError
 from pytest_tir.core.result import Status
 from pytest_tir.core.sample import Sample
 from pytest_tir.core.text import clip
+from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.extract import Extraction, extract
 from pytest_tir.scoring.judge import read_judge
-from pytest_tir.scoring.question import Kind, Question, question_of
-from pytest_tir.scoring.scorers import score_answer
+from pytest_tir.scoring.registry import reference_problem, scorer_for
+from pytest_tir.scoring.scorers.base import Scorer
+from pytest_tir.scoring.user_scorers import UserScorer, call_user_scorer
 
 # Raise this when a change to the rules, or to the judge's prompt, can change a score.
 SCORER_VERSION = 1
@@ -22,33 +26,62 @@ class Grade:
     score: float = 0.0
     extracted: str | None = None
     strategy: str | None = None
+    sure: bool = False
 
 
-def grade_by_rules(sample: Sample, response: str, finish_reason: str | None) -> Grade:
+def refuse_unscorable(samples: Iterable[Sample], user_scorers: Mapping[str, UserScorer] = {}) -> None:
+    """Raises UsageError for a sample on which no response could score, which would count against the model."""
+    for sample in samples:
+        if problem := reference_problem(sample, user_scorers):
+            raise UsageError(f"Sample {sample.name}: its answer {sample.answer[:80]!r} {problem}.")
+
+
+def rule_name(sample: Sample) -> str:
+    return sample.scorer or scorer_for(sample).name
+
+
+def grade_by_rules(
+    sample: Sample, response: str, finish_reason: str | None, user_scorers: Mapping[str, UserScorer] = {}
+) -> Grade:
+    """Raises SampleError if a user's scorer fails."""
     if finish_reason == "content_filter":
         return Grade(Status.REFUSED)
-    question, cut_off = question_of(sample), finish_reason == "length"
-    grade = _grade(sample, question, extract(question, response, cut_off))
+    cut_off = finish_reason == "length"
+    if function := user_scorers.get(sample.scorer or ""):
+        if cut_off or not (text := split_thinking(response)[1].strip()):
+            return Grade(Status.TRUNCATED if cut_off else Status.NO_ANSWER)
+        return _scored(call_user_scorer(function, sample, text), Extraction(text, "verbatim", sure=True))
+    scorer = scorer_for(sample)
+    grade = _grade(sample, scorer, extract(scorer, response, cut_off))
     return Grade(Status.TRUNCATED) if cut_off and grade.status is Status.NO_ANSWER else grade
 
 
 def needs_judge(strategy: str | None, sample: Sample, response: str, by_rules: Grade) -> bool:
-    """A reply that was cut off is not shown to the judge, which would take a passing guess for its answer."""
-    if strategy is None or by_rules.status in (Status.TRUNCATED, Status.REFUSED):
+    """`strategy` is auto, llm_recall, llm, or None for a run without a judge.
+
+    A reply that was cut off is not shown to the judge, which would take a passing guess for its answer.
+    """
+    if by_rules.status in (Status.TRUNCATED, Status.REFUSED) or by_rules.strategy == "verbatim":
         return False
-    has_text = bool(extract(Question("", Kind.TEXT), response).answer)
-    return has_text and question_of(sample).kind is not Kind.TEXT and (strategy == "llm" or by_rules.score == 0)
+    is_doubted = {"llm": True, "llm_recall": not by_rules.score, "auto": not (by_rules.score and by_rules.sure)}
+    has_text = bool(split_thinking(response)[1].strip())
+    return is_doubted.get(strategy or "", False) and has_text and scorer_for(sample).judge_form is not None
 
 
-def grade_by_judge(strategy: str | None, sample: Sample, said: str, by_rules: Grade) -> Grade:
-    question = question_of(sample)
-    answer = read_judge(question, said)
-    return by_rules if answer is None and strategy != "llm" else _grade(sample, question, Extraction(answer, "judge"))
+def grade_by_judge(strategy: str | None, sample: Sample, said: str, by_rules: Grade, response: str = "") -> Grade:
+    """`said` is the judge's reply about `response`. Raises SampleError if it can't be read."""
+    answer = read_judge(sample, said, response=response)
+    if answer is None and strategy != "llm" and not by_rules.score:
+        return by_rules
+    return _grade(sample, scorer_for(sample), Extraction(answer, "judge", by_rules.sure))
 
 
-def _grade(sample: Sample, question: Question, found: Extraction) -> Grade:
+def _grade(sample: Sample, scorer: Scorer, found: Extraction) -> Grade:
     if found.answer is None:
         return Grade(Status.NO_ANSWER)
-    score = score_answer(sample, question.kind, found.answer)
+    return _scored(max(scorer.score(found.answer, each, sample) for each in (sample.answer, *sample.answers)), found)
+
+
+def _scored(score: float, found: Extraction) -> Grade:
     status = Status.CORRECT if score == 1 else Status.PARTIAL if score else Status.WRONG
-    return Grade(status, score, clip(found.answer, 300) if question.kind is Kind.TEXT else found.answer, found.strategy)
+    return Grade(status, score, clip(found.answer or "", 300), found.strategy, found.sure)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 from pytest_tir.core.sample import Sample
 
-NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})")
-_LIST = re.compile(r"[\[(]?\s*\d{1,9}(?:(?:\s*,\s*|\s+)\d{1,9})*\s*[\])]?")
 _OPTION_STYLES = (
     re.compile(r"^[ \t]*(?:[-*] )?[(（]?([A-Z])(?:[.):：．、）]|[ \t])[ \t]*", re.MULTILINE),
     re.compile(r"[(（]([A-Z])[)）]"),
@@ -19,22 +15,15 @@ _OPTION_STYLES = (
 )
 
 
-class Kind(StrEnum):
-    CHOICE = "choice"
-    MULTI_CHOICE = "multi_choice"
-    INTEGER = "integer"
-    DECIMAL = "decimal"
-    PAIR = "pair"
-    SET = "set"
-    PERMUTATION = "permutation"
-    TEXT = "text"
+class Kind:
+    INTEGER = None
 
 
 @dataclass(frozen=True)
 class Question:
     prompt: str
-    kind: Kind
     pieces: int | None = None
+    sample: Sample | None = None
 
     @cached_property
     def options(self) -> list[tuple[str, str]]:
@@ -61,31 +50,4 @@ def parse_options(prompt: str) -> list[tuple[str, str]]:
 
 def question_of(sample: Sample) -> Question:
     side = sample.meta_data.get("difficulty") if sample.task == "jigsaw" else None
-    return Question(sample.prompt, _kind_of(sample), side * side if isinstance(side, int) else None)
-
-
-def _kind_of(sample: Sample) -> Kind:
-    answer, prompt = sample.answer, sample.prompt
-    if sample.task == "ocr":
-        return Kind.TEXT
-    if sample.task == "jigsaw":
-        return Kind.PERMUTATION
-    if NUMBER.fullmatch(answer):
-        if sample.task == "spot_difference" and re.search(r"different_patches|\blist\b|which patch", prompt, re.I):
-            return Kind.SET
-        return Kind.DECIMAL if "." in answer else Kind.INTEGER
-    if _LIST.fullmatch(answer):
-        numbers = [int(number) for number in re.findall(r"\d+", answer)]
-        if sample.task == "spot_difference":
-            return Kind.SET
-        if len(numbers) == 2 and (sample.task == "word_search" or re.search(r"column|列", prompt, re.I)):
-            return Kind.PAIR
-        is_order = sorted(numbers) == list(range(1, math.isqrt(len(numbers)) ** 2 + 1)) != numbers
-        return Kind.PERMUTATION if is_order else Kind.SET
-    letters = re.sub(r"[\s,.()\[\]]", "", answer)
-    offered = {letter for letter, _ in parse_options(prompt)}
-    if re.fullmatch("[A-Z]" if not offered else "[A-Za-z]", letters):
-        return Kind.CHOICE
-    if letters and len(set(letters)) == len(letters) and set(letters.upper()) <= offered:
-        return Kind.MULTI_CHOICE
-    return Kind.TEXT
+    return Question(sample.prompt, side * side if isinstance(side, int) else None, sample)

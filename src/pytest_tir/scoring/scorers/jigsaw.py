@@ -7,9 +7,10 @@ import re
 from functools import cached_property
 from itertools import groupby
 
+from pytest_tir.core.sample import Sample
+from pytest_tir.scoring.numerals import INDEX, integers
 from pytest_tir.scoring.passages import Response, Statement
-from pytest_tir.scoring.readers.base import Mention, Reader
-from pytest_tir.scoring.readers.numerals import INDEX
+from pytest_tir.scoring.scorers.base import Mention, Scorer
 
 _ROW = re.compile(
     rf"{INDEX}(?:(?: \0+)?[ ,|&→>、*()\"-]{{1,8}}(?:and )?(?:piece |[#p])?{INDEX}){{0,400}}"
@@ -32,8 +33,23 @@ _INVENTORY = re.compile(
 )
 
 
-class PermutationReader(Reader):
+class Jigsaw(Scorer):
+    name = "jigsaw"
+    judge_form = "the order of pieces that the response ends up with, as one list with commas"
     fits_one_line = False
+
+    def accepts(self, reference: str) -> bool:
+        count = len(integers(reference))
+        return count >= 4 and count == (self.question.pieces or count)
+
+    def problem(self, reference: str) -> str | None:
+        return None if self.accepts(reference) else "is not a list with one number for each piece"
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        order, solution = integers(answer), integers(reference)
+        if len(order) != len(solution):
+            return 0.0
+        return sum(piece == right for piece, right in zip(order, solution, strict=True)) / len(solution)
 
     @cached_property
     def _examples(self) -> set[str]:

@@ -7,10 +7,11 @@ from functools import cached_property
 from itertools import takewhile
 from string import ascii_uppercase
 
+from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
+from pytest_tir.scoring.numerals import find_numbers
 from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, content_words
-from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
-from pytest_tir.scoring.readers.numerals import find_numbers
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold, offers_alternatives, single
 
 _LETTER = re.compile(
     r"(?<![A-Za-z\d°∠△_^'#-])(?:[A-Z]|(?<=\()[a-h](?=\))|(?<=[Oo]ption )[a-h])(?![A-Za-z\d_'°-]|\.[A-Za-z]\.)"
@@ -24,7 +25,21 @@ _NAMES_AN_OPTION = re.compile(r"(?:\b(?:option|choice|answer|option letter)(?: i
 _NUMBER_WITH_UNIT = re.compile(r"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{0,11})?")
 
 
-class ChoiceReader(Reader):
+class Choice(Scorer):
+    name = "choice"
+    judge_form = "the letter of the option that the response chose"
+
+    def accepts(self, reference: str) -> bool:
+        return bool(re.fullmatch("[A-Za-z]" if self.question.options else "[A-Z]", _letters(reference)))
+
+    def problem(self, reference: str) -> str | None:
+        if self.question.options and not set(_letters(reference).upper()) <= self.letters:
+            return f"is not among its options {', '.join(sorted(self.letters))}"
+        return super().problem(reference)
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        return float(set(answer) == set(_letters(reference).upper()))
+
     @cached_property
     def letters(self) -> set[str]:
         # Options may be drawn in the image instead of listed.
@@ -158,7 +173,13 @@ class ChoiceReader(Reader):
         return None
 
 
-class MultiChoiceReader(ChoiceReader):
+class Choices(Choice):
+    judge_form = "the letters of the options that the response chose"
+
+    def accepts(self, reference: str) -> bool:
+        letters = _letters(reference).upper()
+        return bool(self.question.options) and 1 < len(letters) == len(set(letters) & self.letters)
+
     def find(self, text: str) -> list[Mention]:
         runs = [
             Mention(match[0], *match.span())
@@ -188,6 +209,10 @@ class MultiChoiceReader(ChoiceReader):
         if any(offers_alternatives(text, found[i : i + 2]) for i in range(len(found) - 1)):
             return UNDECIDED
         return "".join(sorted({letter for mention in found for letter in mention.value} - {UNDECIDED})) or None
+
+
+def _letters(reference: str) -> str:
+    return re.sub(r"[\s,.()\[\]]", "", reference)
 
 
 def _text_pattern(text: str) -> re.Pattern[str]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from decimal import Decimal
 from functools import cached_property
 
+from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
+from pytest_tir.scoring.numerals import CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
 from pytest_tir.scoring.passages import Response
-from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
-from pytest_tir.scoring.readers.numerals import CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold, offers_alternatives, single
 
 _LABEL_BEFORE = re.compile(
     r"(?:\b(?:step|figure|fig\.|image|picture|table|row|column|col|line|patch|option|case|no\.|nearest) |#|第)$", re.I
@@ -43,7 +45,16 @@ _TEMPERATURE = re.compile(r"[* ]*(?:(?:°|degrees?) ?([CF])|([℃℉])|(摄|华)
 _SCALE_NAMES = {"C℃摄": r"celsius|centigrade|° ?C|℃|摄氏", "F℉华": r"fahrenheit|° ?F|℉|华氏"}
 
 
-class NumberReader(Reader):
+class Number(Scorer):
+    name = "number"
+    judge_form = "the number that the response ends up with, in digits"
+
+    def accepts(self, reference: str) -> bool:
+        return bool(re.fullmatch(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})", reference))
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        return float(Decimal(answer) == Decimal(reference))
+
     @cached_property
     def _in_question(self) -> set[str]:
         return {mention.value for mention in super().mentions(plain(self.question.prompt))}

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.passages import Response, Statement, content_words
 from pytest_tir.scoring.question import Question
 
@@ -44,9 +45,11 @@ class Mention:
     end: int
 
 
-class Reader(ABC):
+class Scorer(ABC):
     """Each `read_` method returns an answer, None, or UNDECIDED."""
 
+    name: str
+    judge_form: str | None = None  # what a judge is told to write; None if no judge is asked
     fits_one_line = True
 
     def __init__(self, question: Question) -> None:
@@ -60,6 +63,18 @@ class Reader(ABC):
 
     def relevance(self, sentence: str) -> float:
         return len(set(self.asked) & set(content_words(sentence))) / max(1, len(set(self.asked)))
+
+    @abstractmethod
+    def accepts(self, reference: str) -> bool:
+        """Whether the reference has this kind's form."""
+
+    def problem(self, reference: str) -> str | None:
+        """Why no response could match the reference, as the rest of a sentence about it."""
+        return None if self.accepts(reference) else f"does not have the form that the scorer {self.name!r} takes"
+
+    @abstractmethod
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        """The rule: from 0 to 1, for an answer that this scorer read."""
 
     @abstractmethod
     def find(self, text: str) -> list[Mention]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from pytest_tir.core.sample import Sample
+from pytest_tir.scoring.numerals import INDEX, INTEGER_LIST, integers
 from pytest_tir.scoring.passages import GIVES_UP, Response, Statement
-from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold
-from pytest_tir.scoring.readers.numerals import INDEX
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold
 
 _EMPTY = "[]"
 _RANGE = r" ?(?:-|to|through) ?"
@@ -26,7 +27,17 @@ _NO_DIFFERENCE = re.compile(
 )
 
 
-class PatchReader(Reader):
+class Patches(Scorer):
+    name = "set"
+    judge_form = "the patch numbers that the response ends up with, as one list in square brackets"
+
+    def accepts(self, reference: str) -> bool:
+        return bool(INTEGER_LIST.fullmatch(reference))
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        given, wanted = set(integers(answer)), set(integers(reference))
+        return len(given & wanted) / len(given | wanted)
+
     def find(self, text: str) -> list[Mention]:
         found = []
         for match in _RUN.finditer(text):

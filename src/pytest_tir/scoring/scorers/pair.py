@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from pytest_tir.core.sample import Sample
+from pytest_tir.scoring.numerals import CARDINAL, CHINESE, INDEX, INTEGER_LIST, ORDINAL, integers, spelled_value
 from pytest_tir.scoring.passages import Response, Statement
-from pytest_tir.scoring.readers.base import UNDECIDED, Mention, Reader, in_bold, offers_alternatives, single
-from pytest_tir.scoring.readers.numerals import CARDINAL, CHINESE, INDEX, ORDINAL, spelled_value
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold, offers_alternatives, single
 
 _NUMBERS = re.compile(
     rf"[\[(][ *\n]*({INDEX})[ *]*,[ *\n]*({INDEX})[ *\n]*[\])]"
@@ -22,7 +23,16 @@ _COORDINATE = re.compile(
 )
 
 
-class PairReader(Reader):
+class Pair(Scorer):
+    name = "pair"
+    judge_form = "the row and the column that the response ends up with, as [row, column]"
+
+    def accepts(self, reference: str) -> bool:
+        return bool(INTEGER_LIST.fullmatch(reference)) and len(integers(reference)) == 2
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        return float(integers(answer) == integers(reference))
+
     def find(self, text: str) -> list[Mention]:
         found = [
             Mention(", ".join(str(int(number)) for number in match.groups() if number), *match.span())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
-from pytest_tir.scoring.readers.base import Mention
+from pytest_tir.scoring.scorers.base import Mention
 
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
 seventeen eighteen nineteen"
@@ -26,6 +26,7 @@ _ANY_TENS, _ANY_UNIT, _ANY_ORDINAL = (f"(?:{'|'.join(words.split())})" for words
 _BELOW_100 = rf"(?:{_ANY_TENS}(?:[- ]{_ANY_UNIT})?|{_ANY_UNIT})\b"
 CARDINAL = rf"\b{_BELOW_100}(?: (?:hundred|thousand)\b(?:(?: and)? {_BELOW_100})?){{0,2}}"
 ORDINAL = rf"\b(?:{_ANY_TENS}[- ])?{_ANY_ORDINAL}\b"
+INTEGER_LIST = re.compile(r"[\[(]?\s*\d{1,9}(?:(?:\s*,\s*|\s+)\d{1,9})*\s*[\])]?")
 INDEX = r"(?<![\d.])\d{1,4}(?!\d|\.\d)"
 CHINESE = "[零一二两三四五六七八九十百千]{1,7}"
 
@@ -70,3 +71,7 @@ def find_numbers(text: str) -> list[Mention]:
             number = -abs(number)
         found.append(Mention(canonical(number), *match.span()))
     return found
+
+
+def integers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,30}", text)]

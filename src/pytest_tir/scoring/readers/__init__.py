@@ -1,1 +1,0 @@
-"""A reader for each kind of answer: it finds where a passage mentions one."""
