@@ -6,8 +6,9 @@ from typing import Literal
 
 import msgspec
 
-Verdict = Literal["pass", "measured", "fail", "incomplete"]
-EXIT_CODES: dict[Verdict, int] = {"pass": 0, "measured": 0, "fail": 1, "incomplete": 2}
+CheckVerdict = Literal["pass", "fail", "inconclusive"]
+Verdict = Literal["pass", "measured", "fail", "inconclusive", "incomplete"]
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "measured": 0, "fail": 1, "inconclusive": 2, "incomplete": 2}
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -22,6 +23,9 @@ class Change(msgspec.Struct, frozen=True):
     p_value: float
     level: float | None  # null where the row is not judged
     detectable: float | None
+    paired: int | None = None  # the samples that the baseline has too
+    margin: float | None = None  # the drop that a pass must rule out; null where the row is not judged
+    ruled_out: float | None = None  # a drop of this much or more is ruled out; null as for the margin
 
 
 class Row(msgspec.Struct, kw_only=True):
@@ -34,16 +38,27 @@ class Row(msgspec.Struct, kw_only=True):
     floor: float | None = None
     verdict: Verdict = "measured"
     change: Change | None = None
+    disagreement: float | None = None  # how often two repeats of one sample differ in score
     mean_turns: float | None = None
     tool_calls: int | None = None
     used_tools: int | None = None
 
 
-class Check(msgspec.Struct, frozen=True):
+class Check(msgspec.Struct):
     name: str
     row: str
     passed: bool
     reason: str
+    verdict: CheckVerdict = "fail"  # a check that can't be inconclusive need only say whether it passed
+    required: bool = True  # whether the run can pass only if this check does. Any check can fail the run
+
+    def __post_init__(self) -> None:
+        if self.passed:
+            self.verdict = "pass"
+
+    @classmethod
+    def of(cls, name: str, row: str, verdict: CheckVerdict, reason: str) -> Check:
+        return cls(name, row, verdict == "pass", reason, verdict)
 
 
 class Finding(msgspec.Struct, frozen=True):

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from statistics import NormalDist
 
 # How a run's false-alarm rate is shared out. The shares are fixed, so one option never changes another's verdict.
 OVERALL_SHARE = 0.60
-SUBSETS_SHARE = 0.25
+SUBSETS_SHARE = 0.15
+ADDED_ROUNDS_SHARE = 0.10  # for the rounds that a later command adds to a run
 CALIBRATED_FLOORS_SHARE = 0.10
 EARLY_STOP_SHARE = 0.05
 
@@ -22,17 +25,93 @@ _STEPS = 200  # partial credit is counted in steps of 1/200
 _MOST_EXACT_PARTIALS = 40
 
 
-def interval(mean: float, n: int) -> tuple[float, float]:
+def interval(accuracy: float, n: int) -> tuple[float, float]:
     """Wilson's 95% interval. Partial credit varies less than right-or-wrong, so for it the interval is wide."""
     weight = _Z95**2 / n
-    centre = mean + weight / 2
-    margin = _Z95 * math.sqrt(max(0, mean * (1 - mean)) / n + weight / (4 * n))
+    centre = accuracy + weight / 2
+    margin = _Z95 * math.sqrt(max(0, accuracy * (1 - accuracy)) / n + weight / (4 * n))
     return max(0.0, (centre - margin) / (1 + weight)), min(1.0, (centre + margin) / (1 + weight))
 
 
 def lowest_passing(floor: float, n: int, is_whole: bool) -> float:
     """The accuracy below which a floor fails. For a part of a subset, that is where the upper bound meets the floor."""
     return floor - (0 if is_whole else _Z95 * math.sqrt(floor * (1 - floor) / n)) - ROUNDING
+
+
+def crossing(is_past: Callable[[float], bool], low: float, high: float) -> float:
+    """The least value from `low` to `high` at which `is_past` holds, given that it holds from there on."""
+    step = (high - low) / 2**30
+    return low + step * bisect_left(range(2**30), True, key=lambda index: is_past(low + step * index))
+
+
+def mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+def spread(values: Sequence[float]) -> float:
+    """The sample variance, and 0 for one value. The standard library's is exact, and thirty times slower."""
+    centre = mean(values)
+    return math.fsum([(value - centre) ** 2 for value in values]) / max(1, len(values) - 1)
+
+
+def whole_bounds(total: float, n: int, size: int, low_level: float, high_level: float) -> tuple[float, float]:
+    """Bounds for the accuracy of all `size` samples, of which `n` drawn at random scored `total` together.
+
+    They are the exact hypergeometric ones, each wrong with a chance of at most its level.
+    """
+
+    def fewest(seen: float, level: float) -> int:
+        return bisect_left(range(size), True, key=lambda right: _at_least(seen, n, right, size) > level)
+
+    return fewest(total, low_level) / size, 1 - fewest(n - total, high_level) / size
+
+
+def _at_least(total: float, n: int, right: int, size: int) -> float:
+    """The chance that `n` of `size` samples hold `total` of the `right` ones. Between whole totals it is linear."""
+    centre, reach = n * right // size, 5 * math.isqrt(n) + 5  # no chance to speak of lies further out
+    counts = range(max(math.floor(total), n + right - size, centre - reach), min(n, right, centre + reach) + 1)
+    ways = _log_choose(size, n)
+    return sum(
+        min(1, count + 1 - total) * math.exp(_log_choose(right, count) + _log_choose(size - right, n - count) - ways)
+        for count in counts
+    )
+
+
+def lucky_chance(total: float, n: int, rate: float) -> float:
+    """The chance that `n` guesses, each right at this rate, score `total` or more. Linear between whole totals."""
+    rate = min(max(rate, ROUNDING), 1 - ROUNDING)
+    return sum(
+        min(1, count + 1 - total)
+        * math.exp(_log_choose(n, count) + count * math.log(rate) + (n - count) * math.log1p(-rate))
+        for count in range(math.floor(total), n + 1)
+    )
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def lowest_change(changes: Sequence[float], level: float) -> float:
+    """A lower bound for the mean change, wrong with a chance of about `level`.
+
+    It inverts a score test. The variance is that of the likeliest distribution with the lower mean, which may hold
+    whole losses though none was seen. With right-or-wrong scores that is Tango's test, with a continuity correction.
+    """
+    n, total, z = len(changes), math.fsum(changes), _NORMAL.inv_cdf(1 - level)
+    counts = Counter({-1.0: 1e-6}) + Counter(round(change, 3) for change in changes)
+
+    def moments(steepness: float) -> list[float]:
+        tilt = -math.expm1(-steepness)
+        weighted = [(change, count / (1 + tilt * change)) for change, count in counts.items()]
+        sums = [sum(weight * change**power for change, weight in weighted) for power in (0, 1, 2, 4)]
+        return [value / sums[0] for value in sums[1:]]
+
+    def is_ruled_out(steepness: float) -> bool:
+        first, second, fourth = moments(steepness)
+        typical_step = math.sqrt(fourth / second)
+        return total - n * first - typical_step / 2 >= z * math.sqrt(n * max(0, second - first**2))
+
+    return moments(crossing(is_ruled_out, 0, 34))[0]
 
 
 def drop_p_value(changes: Sequence[float], tolerance: float = 0.0) -> float:
@@ -60,10 +139,7 @@ def drop_p_value(changes: Sequence[float], tolerance: float = 0.0) -> float:
 
 @lru_cache(maxsize=256)
 def _binomial(n: int) -> list[float]:
-    return [
-        math.exp(math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2))
-        for k in range(n + 1)
-    ]
+    return [math.exp(_log_choose(n, k) - n * math.log(2)) for k in range(n + 1)]
 
 
 def _subset_sums_at_most(sizes: list[int]) -> list[int]:
@@ -77,16 +153,20 @@ def _subset_sums_at_most(sizes: list[int]) -> list[int]:
 
 def change_interval(changes: Sequence[float]) -> tuple[float, float]:
     """A 95% interval for the mean change. Half an imagined gain and loss keep it open when nothing changed."""
-    n, mean = len(changes), math.fsum(changes) / len(changes)
-    margin = _Z95 * math.sqrt(math.fsum((change - mean) ** 2 for change in changes) + 1) / n
-    return max(-1.0, mean - margin), min(1.0, mean + margin)
+    n, centre = len(changes), mean(changes)
+    margin = _Z95 * math.sqrt((n - 1) * spread(changes) + 1) / n
+    return max(-1.0, centre - margin), min(1.0, centre + margin)
+
+
+def noise_in(changes: Sequence[float]) -> float:
+    """The part of the changes' sum of squares that looks like chance, which goes up as much as down."""
+    gains, losses = (sum(change**2 for change in changes if sign * change > 0) for sign in (1, -1))
+    return 2 * min(gains, losses)
 
 
 def detectable_drop(changes: Sequence[float], level: float, tolerance: float) -> float:
     """About the smallest true drop that the test would catch four times in five, with this run's noise."""
-    noise = 2 * min(
-        sum(change**2 for change in changes if change > 0), sum(change**2 for change in changes if change < 0)
-    )
+    noise = noise_in(changes)
     z, power = _NORMAL.inv_cdf(1 - level), _NORMAL.inv_cdf(0.8)
     lost = 1.0
     for _ in range(30):

@@ -17,8 +17,35 @@ from pytest_tir.core.summary import DataIdentity
 from pytest_tir.core.text import one_line, suggest
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
+LIMIT_NAMES = ("prompt_tokens", "completion_tokens", "latency", "replies_changed", "drift")
+CONDITION_NAMES = (
+    "judge",
+    "tools",
+    "max_turns",
+    "max_tokens",
+    "max_pixels",
+    "temperature",
+    "system_prompt",
+    "extra_body",
+)
+_FRACTION = "a fraction such as 0.45 or a percentage such as 45%"
 _NO_BREAK = "a no-break space, as text copied from a web page may. Replace it with a plain one."
 Floors = dict[str, float]  # by subset, and "overall"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The `baseline` section."""
+
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
+    tolerance: float = 0.0
+    overall_margin: float | None = None
+    subset_margin: float | None = None
+
+    def margin(self, row: str) -> float:
+        """The drop that a pass must rule out."""
+        given, default = (self.overall_margin, 0.05) if row == "overall" else (self.subset_margin, 0.20)
+        return given or self.tolerance + default
 
 
 @dataclass
@@ -27,9 +54,12 @@ class Thresholds:
     dataset: str | None = None
     floors: Floors = field(default_factory=dict)
     models: dict[str, Floors] = field(default_factory=dict)
+    comparison: Comparison = Comparison()
+    limits: dict[str, float] = field(default_factory=dict)
+    made_under: dict[str, str] = field(default_factory=dict)  # what the floors were calibrated with
+    subset_lines: dict[str, int] = field(default_factory=dict)
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
     tolerance: float = 0.0
-    subset_lines: dict[str, int] = field(default_factory=dict)
 
     def suits(self, data: DataIdentity) -> bool:
         return self.dataset in (None, data.fingerprint) or self.dataset == data.name in ("tir-bench", "demo")
@@ -81,7 +111,7 @@ def read_thresholds(path: Path) -> Thresholds:
 
 
 def _thresholds(root: yaml.Node, found: Thresholds) -> Thresholds:
-    top = _mapping(root, ("dataset", "overall", "subsets", "models", "baseline"))
+    top = _mapping(root, ("dataset", "overall", "subsets", "models", "baseline", "limits", "made_under"))
     if "dataset" in top:
         node = top["dataset"][1]
         if not isinstance(node, yaml.ScalarNode) or not re.fullmatch(r"tir-bench|demo|[\da-f]{16}", node.value, re.I):
@@ -92,16 +122,56 @@ def _thresholds(root: yaml.Node, found: Thresholds) -> Thresholds:
         found.models[glob.value] = _floors(_mapping(entry, ("overall", "subsets")), found.subset_lines)
         if not found.models[glob.value]:
             raise _Mistake(glob, f"the entry {glob.value!r} sets no floor.")
-    baseline = _section(top, "baseline", ("false_alarm_rate", "tolerance"))
-    if "tolerance" in baseline:
-        found.tolerance = _fraction(*baseline["tolerance"])
-        if found.tolerance == 1:
-            raise _Mistake(baseline["tolerance"][1], "a tolerance of 1 is 100%, which nothing can fail. Write 1%.")
-    if "false_alarm_rate" in baseline:
-        found.false_alarm_rate = _fraction(*baseline["false_alarm_rate"])
-        if not 1e-6 <= found.false_alarm_rate <= 0.5:
-            raise _Mistake(baseline["false_alarm_rate"][1], "false_alarm_rate must be from 0.0001% to 50%.")
+    found.comparison = _comparison(_section(top, "baseline", ("false_alarm_rate", "tolerance", "margin")))
+    found.false_alarm_rate, found.tolerance = found.comparison.false_alarm_rate, found.comparison.tolerance
+    found.limits = {name: _limit(name, *entry) for name, entry in _section(top, "limits", LIMIT_NAMES).items()}
+    for name, (key, value) in _section(top, "made_under", CONDITION_NAMES).items():
+        if not isinstance(value, yaml.ScalarNode):
+            raise _Mistake(key, f"{key.value} needs one value, as `tir calibrate` wrote it.")
+        found.made_under[name] = value.value
     return found
+
+
+def _comparison(entries: _Entries) -> Comparison:
+    rate = _fraction(*entries["false_alarm_rate"]) if "false_alarm_rate" in entries else DEFAULT_FALSE_ALARM_RATE
+    if not 1e-6 <= rate <= 0.5:
+        raise _Mistake(entries["false_alarm_rate"][1], "false_alarm_rate must be from 0.0001% to 50%.")
+    tolerance = _fraction(*entries["tolerance"]) if "tolerance" in entries else 0.0
+    if tolerance == 1:
+        raise _Mistake(entries["tolerance"][1], "a tolerance of 1 is 100%, which nothing can fail. Write 1%.")
+    if "margin" not in entries:
+        return Comparison(rate, tolerance)
+    rows = ("overall", "subsets")
+    node = entries["margin"][1]
+    given = _mapping(node, rows) if isinstance(node, yaml.MappingNode) else dict.fromkeys(rows, entries["margin"])
+    return Comparison(rate, tolerance, *(_margin(*given[row], tolerance) if row in given else None for row in rows))
+
+
+def _margin(key: yaml.Node, node: yaml.Node, tolerance: float) -> float:
+    margin = _fraction(key, node)
+    if margin == 1:
+        raise _Mistake(key, "a margin of 1 is 100%, which rules out nothing. Write 1%.")
+    if margin == 0:
+        raise _Mistake(key, "the margin must be above 0: no number of samples rules out every drop.")
+    if margin < tolerance:
+        raise _Mistake(key, "the margin is below the tolerance, so a tolerated drop could never pass.")
+    return margin
+
+
+def _limit(name: str, key: yaml.Node, node: yaml.Node) -> float:
+    number, is_percentage = _number(key, node, "a number such as 0.05" if name == "drift" else _FRACTION)
+    if name == "drift":
+        if is_percentage:
+            raise _Mistake(key, "drift is a KL divergence in nats, such as 0.05, and no percentage.")
+        return float(number)
+    if name != "replies_changed" and is_percentage:
+        return float(number)
+    if number == 1:
+        problem = (
+            "100%, which nothing can fail. Write 1%" if name == "replies_changed" else "ambiguous. Write 1% or 100%"
+        )
+        raise _Mistake(key, f"{key.value}: {node.value} is {problem}.")
+    return _fraction(key, node)
 
 
 _Entries = dict[str, tuple[yaml.Node, yaml.Node]]
@@ -139,16 +209,20 @@ def _floors(entries: _Entries, subset_lines: dict[str, int]) -> Floors:
     return floors
 
 
-def _fraction(key: yaml.Node, node: yaml.Node) -> float:
+def _number(key: yaml.Node, node: yaml.Node, expected: str) -> tuple[Decimal, bool]:
+    """The value, and whether it was written as a percentage."""
     text = node.value.strip() if isinstance(node, yaml.ScalarNode) else ""
     match = re.fullmatch(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE]-?\d{1,2})?)\s*(%?)", text[:50])
     if not match:
-        raise _Mistake(
-            key, f"{key.value} needs a fraction such as 0.45 or a percentage such as 45%, not {text[:50]!r}."
-        )
-    number = Decimal(match[1]) / (100 if match[2] else 1)
+        raise _Mistake(key, f"{key.value} needs {expected}, not {text[:50]!r}.")
+    return Decimal(match[1]) / (100 if match[2] else 1), bool(match[2])
+
+
+def _fraction(key: yaml.Node, node: yaml.Node) -> float:
+    number, is_percentage = _number(key, node, _FRACTION)
     if number > 1:
-        if not match[2] and number <= 100:
+        text = node.value.strip()
+        if not is_percentage and number <= 100:
             raise _Mistake(key, f"{key.value}: {text} is ambiguous. Write {text}% or {number / 100}.")
         raise _Mistake(key, f"{key.value}: {text} is outside 0 to 1.")
     return float(number)

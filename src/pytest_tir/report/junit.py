@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+from typing import Literal
 from xml.etree import ElementTree
 
+from pytest_tir.core.checks import Check
 from pytest_tir.core.summary import Summary
 from pytest_tir.core.text import one_line
 
 
+def outcome_of(check: Check) -> Literal["failure", "error", "skipped"] | None:
+    """JUnit's word for a check that did not pass. An unproven one is an error only if it holds up the run."""
+    if check.verdict == "inconclusive":
+        return "error" if check.required else "skipped"
+    return None if check.passed else "failure"
+
+
 def junit_report(summary: Summary) -> bytes:
-    cases = [(check.name, None if check.passed else "failure", check.reason) for check in summary.checks]
+    cases = [(check.name, outcome_of(check), check.reason) for check in summary.checks]
     if summary.verdict == "incomplete":
         cases.append(("complete", "error", "; ".join(summary.reasons)))
     problems = [problem for _, problem, _ in cases]
     root = ElementTree.Element("testsuites")
     counts = {"tests": len(cases), "failures": problems.count("failure"), "errors": problems.count("error")}
+    counts["skipped"] = problems.count("skipped")
     suite = ElementTree.SubElement(root, "testsuite", {name: str(count) for name, count in counts.items()}, name="gate")
     for name, problem, reason in cases:
         case = ElementTree.SubElement(suite, "testcase", classname="gate", name=one_line(name))

@@ -1,0 +1,144 @@
+"""Holds a row against the baseline, sample by sample. A sample's score is the mean of its repeats."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+from msgspec.structs import replace
+
+from pytest_tir.core.checks import Change, Check, CheckVerdict
+from pytest_tir.core.sample import SampleId
+from pytest_tir.core.summary import Selection
+from pytest_tir.gate import looks, statistics
+from pytest_tir.gate.rules import FALSE_PASS_RATE, Gate, Trials
+from pytest_tir.gate.statistics import ROUNDING, mean, spread
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The scores by repeat of one row's paired samples, in the baseline and now."""
+
+    before: list[Sequence[float]]
+    now: list[Sequence[float]]
+
+    @classmethod
+    def of(cls, gate: Gate, ids: Sequence[SampleId], scores: Trials) -> Pairs | None:
+        baseline = gate.baseline or {}
+        paired = [id for id in ids if baseline.get(id) and scores.get(id)]
+        return cls([baseline[id] for id in paired], [scores[id] for id in paired]) if paired else None
+
+    @property
+    def rounds(self) -> int:
+        return len(self.now[0])
+
+    @cached_property
+    def changes(self) -> list[float]:
+        return [round(mean(now) - mean(before), 12) for before, now in zip(self.before, self.now, strict=True)]
+
+    @cached_property
+    def repeat_variance(self) -> float:
+        """How much one reply of this run varies about its sample's mean."""
+        if self.rounds > 1:
+            return mean([spread(now) for now in self.now])
+        # One round can't show it, so the two runs are taken to be equally noisy.
+        return statistics.noise_in(self.changes) / len(self.now) / (1 + 1 / len(self.before[0]))
+
+    @cached_property
+    def averaging(self) -> float:
+        """The share of one round's variance that repeats average out."""
+        one_round = spread(self.changes) + self.repeat_variance * (1 - 1 / self.rounds)
+        return min(1, self.repeat_variance / one_round) if one_round else 0
+
+    def p_value(self, tolerance: float) -> float:
+        """The chance of a drop this far beyond the tolerance, if the models were equal."""
+        p_value = statistics.drop_p_value(self.changes, tolerance)
+        if all(len(before) == self.rounds for before in self.before):
+            return p_value
+        # Means of unequally many repeats don't differ symmetrically, as flipping signs assumes: a weak model's one
+        # reply is mostly a little below its own mean. So shuffling each sample's replies must show the drop too.
+        variance = sum(
+            spread([*before, *now]) * (1 / len(before) + 1 / len(now))
+            for before, now in zip(self.before, self.now, strict=True)
+        )
+        beyond = math.fsum(self.changes) + tolerance * len(self.now)
+        return max(p_value, NormalDist(0, math.sqrt(variance) or ROUNDING).cdf(beyond))
+
+
+def measure_change(pairs: Pairs, tolerance: float) -> Change:
+    low, high = statistics.change_interval(pairs.changes)
+    return Change(
+        baseline=mean([mean(before) for before in pairs.before]),
+        change=mean(pairs.changes),
+        low=low,
+        high=high,
+        lost=sum(change < -ROUNDING for change in pairs.changes),
+        gained=sum(change > ROUNDING for change in pairs.changes),
+        p_value=pairs.p_value(tolerance),
+        level=None,
+        detectable=None,
+        paired=len(pairs.changes),
+    )
+
+
+def is_comparable(gate: Gate, row: str, selected: Selection, ids: Sequence[SampleId]) -> bool:
+    """False where the baseline has so little to lose that a model which lost it all would pass."""
+    baseline, tolerance, margin = gate.baseline or {}, gate.comparison.tolerance, gate.comparison.margin(row)
+    worst = [-mean(baseline[id]) for id in ids if baseline.get(id)]
+    if not worst or -mean(worst) <= tolerance + ROUNDING:
+        return False
+    return (
+        -mean(worst) >= margin
+        or statistics.lowest_change(worst, FALSE_PASS_RATE) < -margin
+        or statistics.drop_p_value(worst, tolerance) <= gate.alarm_level(row, selected)
+    )
+
+
+def levels(
+    gate: Gate, row: str, selected: Selection, averaging: float, rounds: int, limits: Sequence[int]
+) -> tuple[float, float]:
+    """The levels of the test for a drop and of the test against the margin, at the look after this many rounds."""
+    return (
+        looks.level_at(rounds, limits, gate.alarm_level(row, selected), averaging),
+        looks.level_at(rounds, limits, gate.pass_level / (1 + looks.ADDED), averaging),
+    )
+
+
+def baseline_check(
+    gate: Gate, row: str, selected: Selection, pairs: Pairs, change: Change, nothing_lost: bool
+) -> tuple[Change, Check]:
+    """Completes the row's measured `change`. `nothing_lost` says that no sample of the whole data set lost score."""
+    tolerance, margin = gate.comparison.tolerance, gate.comparison.margin(row)
+    level, pass_level = levels(gate, row, selected, pairs.averaging, pairs.rounds, gate.repeat_limits)
+    ruled_out = max(0.0, -statistics.lowest_change(pairs.changes, pass_level))
+    detectable = statistics.detectable_drop(pairs.changes, level, tolerance)
+    change = replace(
+        change,
+        level=level,
+        detectable=detectable if detectable <= change.baseline else None,
+        margin=margin,
+        ruled_out=ruled_out,
+    )
+
+    verdict: CheckVerdict = "inconclusive"
+    drop = f"a drop of {math.ceil(1000 * ruled_out) / 10:.1f} points or more" if ruled_out else "any drop"
+    if change.p_value <= level:
+        bar = f"noise and the tolerance of {points(tolerance)}" if tolerance else "noise"
+        verdict, finding = "fail", f"a drop beyond {bar} (p = {change.p_value:.2g}, limit {level:.2g})"
+    elif not any(map(any, pairs.now)):
+        finding = "and no sample scored anything, so no drop is ruled out"
+    elif ruled_out <= margin:
+        verdict, finding = "pass", f"so {drop} is ruled out at 95% (the margin is {points(margin)})"
+    elif nothing_lost:
+        verdict, finding = "pass", "and no sample of the whole data set lost score, so any drop on it is ruled out"
+    else:
+        finding = f"so only {drop} is ruled out at 95%, and the margin is {points(margin)}"
+    measured = f"{100 * change.change:+.1f} points against the baseline ({change.lost} lost, {change.gained} gained)"
+    return change, Check.of(f"baseline[{row}]", row, verdict, f"{row}: {measured}, {finding}")
+
+
+def points(fraction: float) -> str:
+    return f"{100 * fraction:g} point{'' if fraction == 0.01 else 's'}"

@@ -1,0 +1,81 @@
+"""What a run is held against, and how its chances of a wrong verdict are shared out."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pytest_tir.core.sample import SampleId
+from pytest_tir.core.summary import Selection, members
+from pytest_tir.gate import statistics
+from pytest_tir.gate.sight import Sight
+from pytest_tir.gate.thresholds import Comparison, Floors
+
+Trials = Mapping[SampleId, Sequence[float]]  # each sample's scores by repeat, up to its first repeat with none
+
+FALSE_PASS_RATE = 0.05
+EARLY_PASS_SHARE = 0.5  # of that rate, under --pass-early
+
+
+@dataclass(frozen=True)
+class Gate:
+    sizes: Mapping[str, int]  # of the whole data set
+    floors: Floors = field(default_factory=dict)
+    baseline: Trials | None = None  # of the samples that are paired with it
+    comparison: Comparison = field(default_factory=Comparison)
+    sight: Sight | None = None  # null for responses that came from elsewhere
+    repeat_limits: Sequence[int] = (1,)  # the --repeats of each command that worked on the run
+    stop_early: bool = False
+    pass_early: bool = False
+    judging: bool = True
+
+    @property
+    def most_rounds(self) -> int:
+        return max(self.repeat_limits)
+
+    @property
+    def looks_each_round(self) -> bool:
+        return self.judging and self.baseline is not None
+
+    @property
+    def pass_level(self) -> float:
+        """The chance of a false pass that is left for whole rounds."""
+        return FALSE_PASS_RATE * (1 - EARLY_PASS_SHARE if self.pass_early else 1)
+
+    def judged_rows(self, selected: Selection) -> Selection:
+        """`overall` is judged only where every subset ran."""
+        return rows_of(selected) if selected.keys() >= self.sizes.keys() else selected
+
+    def size(self, row: str) -> int:
+        return sum(self.sizes.values()) if row == "overall" else self.sizes[row]
+
+    def floor(self, row: str) -> float | None:
+        """A floor of zero is none: nothing could fail it."""
+        floor = self.floors.get(row, 0)
+        return floor if floor > statistics.ROUNDING else None
+
+    def alarm_level(self, row: str, selected: Selection) -> float:
+        """A row's share of the false-alarm rate. Where overall is not judged, the subsets get its share too."""
+        if row == "overall":
+            share = statistics.OVERALL_SHARE
+        else:
+            spare = 0 if selected.keys() >= self.sizes.keys() else statistics.OVERALL_SHARE
+            share = (statistics.SUBSETS_SHARE + spare) / len(selected)
+        return share * self.comparison.false_alarm_rate
+
+    def weights(self, row: str, selected: Selection) -> dict[SampleId, float]:
+        """What each sample of a row counts for, so that the subsets weigh as in the whole data set. The mean is 1."""
+        if row != "overall":
+            return dict.fromkeys(selected[row], 1.0)
+        scale = sum(map(len, selected.values())) / self.size(row)
+        return {id: scale * self.sizes[task] / len(selected[task]) for task, id in members(selected)}
+
+
+def rows_of(selected: Selection) -> Selection:
+    return selected | {"overall": [id for _, id in members(selected)]}
+
+
+def turn_of(id: SampleId) -> bytes:
+    """Sorts samples into an order that has nothing to do with their subset or difficulty."""
+    return hashlib.sha256(str(id).encode()).digest()
