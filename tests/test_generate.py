@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pytest_tir.data.generate.brief import Brief
+from pytest_tir.data.generate.spec import SampleSpec
 from pytest_tir.data.generate.tasks import TASKS
 from pytest_tir.data.generate.writer import write_sample
 from pytest_tir.data.index import read_index
@@ -19,13 +19,15 @@ from support import output, read_summary
 
 
 def draw(task, seed, index, photos=()):
-    return import_module(f"pytest_tir.data.generate.tasks.{task}").draw(Brief(seed, task, index, index % 4, photos))
+    return import_module(f"pytest_tir.data.generate.tasks.{task}").draw(
+        SampleSpec(seed, task, index, index % 4, photos)
+    )
 
 
 @pytest.mark.parametrize("task", SOLVERS)
 def test_a_solver_recovers_the_answer_from_the_saved_pixels(tmp_path, task):
     for seed in range(48):
-        sample = write_sample(tmp_path, Brief(seed, task, seed, seed % 4))
+        sample = write_sample(tmp_path, SampleSpec(seed, task, seed, seed % 4))
         images = [Image.open(tmp_path / name).convert("RGB") for name in sample.images]
         assert SOLVERS[task](sample.prompt, images) == sample.answer, seed
 
@@ -65,7 +67,7 @@ def test_a_plain_photo_is_not_cut_into_a_jigsaw(tmp_path):
 
 
 def test_guessers_that_see_only_the_prompt_score_at_chance(monkeypatch):
-    monkeypatch.setattr(Brief, "picture", lambda brief, size: Image.new("RGB", size))
+    monkeypatch.setattr(SampleSpec, "picture", lambda spec, size: Image.new("RGB", size))
     counts = {
         "color": 120,
         "maze": 120,
@@ -128,7 +130,7 @@ def test_generated_data_runs_and_says_what_it_is(project, server):
 @pytest.mark.parametrize("task", TASKS)
 def test_every_form_is_scored_by_its_own_answer_and_not_by_its_prompt(tmp_path, task):
     for index in (0, 7, 14, 21):
-        sample = write_sample(tmp_path, Brief(3, task, index, index % 4))
+        sample = write_sample(tmp_path, SampleSpec(3, task, index, index % 4))
         assert [grade_by_rules(sample, text, "stop").score for text in (sample.answer, sample.prompt)] == [1, 0]
 
 

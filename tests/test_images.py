@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from pytest_tir.core.errors import SampleError
-from pytest_tir.data.images import decode, load_picture
+from pytest_tir.data.image_files import load_picture
+from pytest_tir.data.images import decode
 from support import Raw, answer_of, error, output, read_results
 
 
@@ -39,7 +40,7 @@ def transparent(path, mode):
 def test_a_plain_image_goes_byte_for_byte_whatever_its_name(tmp_path, format, mode):
     marked(mode).save(path := tmp_path / "image.webp", format)
     picture = load_picture(path)
-    assert (picture.source, picture.mime) == (path.read_bytes(), f"image/{format.lower()}")
+    assert (picture.source, picture.mime) == (path, f"image/{format.lower()}")
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])

@@ -17,8 +17,8 @@ from pytest_tir.core.settings import NAMED_DATASETS
 from pytest_tir.core.summary import DataIdentity
 from pytest_tir.core.text import suggest
 from pytest_tir.data import hubs
+from pytest_tir.data.cached_folders import fill_once, unzip
 from pytest_tir.data.index import find_index, identify, read_index
-from pytest_tir.data.store import fill_once, unzip
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,11 +13,12 @@ from pathlib import Path
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import cache_dir
 from pytest_tir.core.text import one_line
+from pytest_tir.data.cached_folders import fill_once, is_whole, unzip
 from pytest_tir.data.index import INDEX_NAME, MAX_INDEX_MEGABYTES, index_candidates, read_index
 from pytest_tir.data.records import relative_path
-from pytest_tir.data.store import fill_once, is_whole, unzip
 
 ARCHIVE_NAME = "data.zip"
+_PAGE_SIZE, _MOST_PAGES = 100, 100
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,21 @@ class _RemoteFile:
 
 
 def _list_modelscope() -> dict[str, _RemoteFile]:
-    from modelscope_hub import HubApi
+    from modelscope.hub.api import HubApi
+    from modelscope.hub.file_download import dataset_file_download
 
     api, repository = HubApi(), "evalscope/TIR-Bench"
-    return {
-        file.path: _RemoteFile(
-            file.size,
-            file.sha256,
-            partial(
-                api.download_file,
-                repository,
-                "dataset",
-                file.path,
-                expected_sha256=file.sha256 or None,
-                file_size=file.size or None,
-            ),
-        )
-        for file in api.list_repo_files(repository, "dataset")
-        if file.type != "tree"
-    }
+    files = {}
+    for page in range(1, _MOST_PAGES + 1):
+        # Without the hub's own id for the data set, the client would first ask for it. The name serves as well.
+        listed = api.get_dataset_files(repository, dataset_hub_id=repository, page_number=page, page_size=_PAGE_SIZE)
+        for file in listed:
+            if file.get("Type") != "tree":
+                fetch = partial(dataset_file_download, repository, file["Path"], endpoint=api.endpoint)
+                files[file["Path"]] = _RemoteFile(file.get("Size") or 0, file.get("Sha256"), fetch)
+        if len(listed) < _PAGE_SIZE:
+            break
+    return files
 
 
 def _list_huggingface() -> dict[str, _RemoteFile]:
@@ -120,7 +117,7 @@ def _fetch_index(files: dict[str, _RemoteFile], downloads: Path) -> Path:
 
 def _fetch(name: str, file: _RemoteFile, downloads: Path) -> Path:
     path = downloads / relative_path(name)
-    file.download(local_dir=downloads)
+    file.download(local_dir=str(downloads))
     # A client can return normally although the file failed.
     with path.open("rb") as content:
         right_hash = not file.sha256 or hashlib.file_digest(content, "sha256").hexdigest() == file.sha256.lower()

@@ -1,60 +1,62 @@
-"""Small JPEGs for the report. Decoding every photo takes far longer than a fast run, so they are cached."""
+"""The pictures that the report holds."""
 
 from __future__ import annotations
 
-import hashlib
-import io
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pybase64
-from PIL import Image
 
 from pytest_tir.core.errors import SampleError
-from pytest_tir.core.files import cache_dir, write_atomically
 from pytest_tir.data.dataset import image_path
-from pytest_tir.data.images import flatten
+from pytest_tir.data.decoding import DECODING_THREADS
+from pytest_tir.data.image_files import THUMBNAIL_SIDE, cached_preview, file_hash, preview
+from pytest_tir.data.records import relative_path
 
-_SIDE = 256
+SMALL, MEDIUM, LARGE = THUMBNAIL_SIDE, 1024, 2048
+_BATCH = 4 * DECODING_THREADS
+
+
+def previews(
+    folder: Path,
+    names: Iterable[str],
+    side: int,
+    budget: int,
+    cached_only: bool,
+    hashes: Mapping[str, str] | None = None,
+) -> dict[str, str]:
+    """JPEG data URLs by name, with no side longer than `side`, for as many of the first names as fit `budget` bytes.
+
+    `hashes` has the SHA-256 that the run saw for a name. A file that has changed since, or can't be read, is left out.
+    With `cached_only` nothing is decoded.
+    """
+    known = hashes or {}
+
+    def from_file(name: str) -> bytes | None:
+        with suppress(SampleError, ValueError):
+            path = image_path(folder, relative_path(name))
+            sha256 = file_hash(path)
+            if known.get(name, sha256) == sha256:
+                return cached_preview(sha256, side) if cached_only else preview(path, side)
+        return None
+
+    distinct, urls = list(dict.fromkeys(names)), dict[str, str]()
+    with ThreadPoolExecutor(DECODING_THREADS) as pool:
+        for start in range(0, len(distinct), _BATCH):
+            batch = distinct[start : start + _BATCH]
+            jpegs = {name: cached_preview(known[name], side) if name in known else None for name in batch}
+            missing = [name for name in batch if not jpegs[name] and not (cached_only and name in known)]
+            jpegs |= zip(missing, pool.map(from_file, missing), strict=True)
+            for name, jpeg in jpegs.items():
+                if jpeg:
+                    url = f"data:image/jpeg;base64,{pybase64.b64encode_as_string(jpeg)}"
+                    if (budget := budget - len(url)) < 0:
+                        return urls
+                    urls[name] = url
+    return urls
 
 
 def thumbnails(folder: Path, names: Iterable[str], cached_only: bool) -> dict[str, str]:
-    """Data URLs by name. An image that can't be read has none: its sample already says why."""
-    cache, home = cache_dir() / "thumbnails", os.path.abspath(folder)
-    found, missing = {}, {}
-    for name in set(names):
-        with suppress(OSError, ValueError):
-            stat = os.stat(os.path.join(folder, name))
-            key = repr((home, name, stat.st_size, stat.st_mtime_ns, _SIDE))
-            missing[name] = os.path.join(cache, f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jpg")
-            with io.FileIO(missing[name]) as cached:
-                found[name] = _data_url(cached.readall())
-            del missing[name]
-    if missing and not cached_only:
-        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            made = pool.map(lambda name: _make(folder, name, Path(missing[name])), missing)
-            found |= zip(missing, map(_data_url, made), strict=True)
-    return {name: url for name, url in found.items() if url}
-
-
-def _data_url(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{pybase64.b64encode_as_string(jpeg)}" if jpeg else ""
-
-
-def _make(folder: Path, name: str, cached: Path) -> bytes:
-    buffer = io.BytesIO()
-    try:
-        with Image.open(image_path(folder, name)) as image:
-            image.draft("RGB", (_SIDE, _SIDE))
-            small = flatten(image)
-        small.thumbnail((_SIDE, _SIDE))
-        small.info.clear()
-        small.save(buffer, "JPEG", quality=70)
-    except (OSError, ValueError, SyntaxError, EOFError, SampleError, Image.DecompressionBombError):
-        return b""
-    with suppress(OSError):  # a read-only cache only makes the next report slower
-        write_atomically(cached, buffer.getvalue())
-    return buffer.getvalue()
+    return previews(folder, names, SMALL, 10**9, cached_only)

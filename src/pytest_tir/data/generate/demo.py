@@ -8,14 +8,14 @@ import PIL
 from msgspec.structs import replace
 
 from pytest_tir.core.files import cache_dir
-from pytest_tir.data.generate.brief import Brief
+from pytest_tir.data.cached_folders import fill_once
+from pytest_tir.data.generate.spec import SampleSpec
 from pytest_tir.data.generate.tasks import TASKS
 from pytest_tir.data.generate.writer import GENERATOR_VERSION, write_index, write_sample
-from pytest_tir.data.store import fill_once
 
 _SEED = 0
 _LEVELS = (0, 0, 0, 1)
-# Far enough apart to reach a task's different forms.
+# A task's kind of question changes every six indexes, so these reach three kinds.
 _INDEXES = (0, 1, 6, 12)
 
 
@@ -24,8 +24,8 @@ def demo_folder(check_contents: bool = False) -> Path:
 
 
 def _draw(folder: Path) -> None:
-    briefs = [
-        Brief(_SEED, task, index, level) for index, level in zip(_INDEXES, _LEVELS, strict=True) for task in TASKS
+    specs = [
+        SampleSpec(_SEED, task, index, level) for index, level in zip(_INDEXES, _LEVELS, strict=True) for task in TASKS
     ]
-    samples = [write_sample(folder, brief) for brief in briefs]
+    samples = [write_sample(folder, spec) for spec in specs]
     write_index(folder, [replace(sample, meta_data=sample.meta_data | {"demo": True}) for sample in samples])

@@ -17,7 +17,7 @@ from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import write_atomically
 from pytest_tir.core.sample import Sample
 from pytest_tir.core.text import suggest
-from pytest_tir.data.generate.brief import LEVELS, Brief, Drawing
+from pytest_tir.data.generate.spec import LEVELS, Drawing, SampleSpec
 from pytest_tir.data.generate.tasks import TASKS
 from pytest_tir.data.images import encode
 from pytest_tir.data.index import INDEX_NAME
@@ -28,23 +28,23 @@ MAX_PER_TASK = 10_000
 _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 
 
-def write_sample(folder: Path, brief: Brief) -> Sample:
-    drawing: Drawing = import_module(f"{__package__}.tasks.{brief.task}").draw(brief)
-    id = brief.index * len(TASKS) + TASKS.index(brief.task) + 1
+def write_sample(folder: Path, spec: SampleSpec) -> Sample:
+    drawing: Drawing = import_module(f"{__package__}.tasks.{spec.task}").draw(spec)
+    id = spec.index * len(TASKS) + TASKS.index(spec.task) + 1
     names = []
     for number, image in enumerate(drawing.images, 1):
         picture = encode(image, drawing.format)
-        names.append(f"data/{brief.task}/{id}_{number}{picture.suffix}")
+        names.append(f"data/{spec.task}/{id}_{number}{picture.suffix}")
         with picture.open() as content:
             write_atomically(folder / names[-1], content.read())
     return Sample(
         id=id,
-        task=brief.task,
+        task=spec.task,
         prompt=drawing.prompt,
         answer=drawing.answer,
         image_1=names[0],
         image_2=names[1] if len(names) > 1 else None,
-        meta_data={"difficulty": drawing.difficulty or brief.level + 1, "generated": GENERATOR_VERSION},
+        meta_data={"difficulty": drawing.difficulty or spec.level + 1, "generated": GENERATOR_VERSION},
     )
 
 
@@ -65,15 +65,15 @@ def generate(
     if taken := [name for name in (INDEX_NAME, "data", "data.zip") if (folder / name).exists()]:
         raise UsageError(f"{folder} already holds {taken[0]}. Choose another folder.")
     tasks = [task for task in TASKS if task in subsets or not subsets]
-    briefs = [Brief(seed, task, index, index % LEVELS) for index in range(per_task) for task in tasks]
+    specs = [SampleSpec(seed, task, index, index % LEVELS) for index in range(per_task) for task in tasks]
     pool = ProcessPoolExecutor(
-        mp_context=multiprocessing.get_context("spawn"), initializer=_prepare, initargs=(_find_photos(photos),)
+        mp_context=multiprocessing.get_context("spawn"), initializer=_start_worker, initargs=(_find_photos(photos),)
     )
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as staging:
         try:
-            drawn = pool.map(partial(_write_with_photos, Path(staging)), briefs, chunksize=4)
-            samples = list(tqdm(drawn, "Drawing", len(briefs), unit="sample", delay=1))
+            drawn = pool.map(partial(_write_with_photos, Path(staging)), specs, chunksize=4)
+            samples = list(tqdm(drawn, "Drawing", len(specs), unit="sample", delay=1))
         finally:
             pool.shutdown(cancel_futures=True)
         Path(staging, "data").rename(folder / "data")
@@ -85,13 +85,13 @@ def generate(
 _photos: list[Path] = []
 
 
-def _prepare(photos: list[Path]) -> None:
+def _start_worker(photos: list[Path]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent cleans up
     _photos[:] = photos
 
 
-def _write_with_photos(folder: Path, brief: Brief) -> Sample:
-    return write_sample(folder, replace(brief, photos=_photos))
+def _write_with_photos(folder: Path, spec: SampleSpec) -> Sample:
+    return write_sample(folder, replace(spec, photos=_photos))
 
 
 def _find_photos(folder: Path | None) -> list[Path]:

@@ -1,4 +1,4 @@
-"""A generator for each task: `draw(brief)` returns one sample's prompt, answer and images."""
+"""A generator for each task: `draw(spec)` returns one sample's prompt, answer and images."""
 
 # An id is derived from a task's place here, so new tasks go last.
 TASKS = (

@@ -6,22 +6,22 @@ from decimal import Decimal
 
 from PIL import Image
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.shapes import canvas, polar, write
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 
-def draw(brief: Brief) -> Drawing:
-    rng = brief.random
-    ticks, per_label = brief.by_level((10, 1), (30, 5), (50, 5), (100, 10))
-    form = brief.form("range", "integer", "decimal")
+def draw(spec: SampleSpec) -> Drawing:
+    rng = spec.random
+    ticks, per_label = spec.by_level((10, 1), (30, 5), (50, 5), (100, 10))
+    form = spec.variant("range", "integer", "decimal")
     step = Decimal(rng.choice(("0.1", "0.2", "0.5") if form == "decimal" else ("1", "2", "5")))
     is_dial = rng.random() < 0.6
     first = Decimal(0) if is_dial else step * per_label * rng.randint(0, 4)
     unit = rng.choice(("bar", "volts", "psi")) if is_dial else "degrees"
     question = f"What does this {'gauge' if is_dial else 'thermometer'} read, in {unit}?"
     if form == "range":
-        ranges = {f"{first + step * t}-{first + step * (t + 1)}": t for t in brief.ladder(0, ticks - 6)}
-        prompt, answer, chosen = brief.choice(f"{question} Pick the range.", list(ranges))
+        ranges = {f"{first + step * t}-{first + step * (t + 1)}": t for t in spec.evenly_spaced(0, ticks - 6)}
+        prompt, answer, chosen = spec.multiple_choice(f"{question} Pick the range.", list(ranges))
         reading = ranges[chosen] + 0.5
     else:
         reading = tick = rng.randint(1, ticks - 1)

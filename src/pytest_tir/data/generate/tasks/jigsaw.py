@@ -6,21 +6,21 @@ from itertools import combinations
 
 from PIL import Image, ImageChops, ImageStat
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.scenes import landscape
 from pytest_tir.data.generate.shapes import canvas, write
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 _SIZE, _GAP = 840, 6
 
 
-def draw(brief: Brief) -> Drawing:
-    side = brief.by_level(3, 4, 5, 6)
+def draw(spec: SampleSpec) -> Drawing:
+    side = spec.by_level(3, 4, 5, 6)
     length = _SIZE // side
-    pieces = _cut(brief.picture((_SIZE, _SIZE)), side)
+    pieces = _cut(spec.background((_SIZE, _SIZE)), side)
     while _has_twins(pieces):
-        # A photo with a plain sky or wall has more than one right order.
-        pieces = _cut(landscape(brief.random, (_SIZE, _SIZE)), side)
-    shown = brief.random.sample(range(side * side), side * side)
+        # Plain pieces of sky or wall would allow several right orders.
+        pieces = _cut(landscape(spec.random, (_SIZE, _SIZE)), side)
+    shown = spec.random.sample(range(side * side), side * side)
     image, pen = canvas(*(side * (length + _GAP) + _GAP,) * 2)
     for number, piece in enumerate(shown, 1):
         y, x = (_GAP + place * (length + _GAP) for place in divmod(number - 1, side))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import random
 
-from pytest_tir.data.generate.brief import OPTIONS, Brief, Drawing
 from pytest_tir.data.generate.shapes import COLOURS, canvas
+from pytest_tir.data.generate.spec import OPTIONS, Drawing, SampleSpec
 
 _MOVES = {"R": (1, 0), "L": (-1, 0), "D": (0, 1), "U": (0, -1)}
 _QUESTION = (
@@ -14,15 +14,15 @@ _QUESTION = (
 )
 
 
-def draw(brief: Brief) -> Drawing:
-    side = 2 * brief.random.randint(*brief.by_level((4, 5), (6, 9), (10, 17), (18, 30))) + 1
-    # Every option solves some maze of this size, so none stands out. The last maze's route is not on offer.
+def draw(spec: SampleSpec) -> Drawing:
+    side = 2 * spec.random.randint(*spec.by_level((4, 5), (6, 9), (10, 17), (18, 30))) + 1
+    # Each option is the route of a maze of this size, so none stands out. One more maze serves for "No answer".
     mazes: dict[str, set[tuple[int, int]]] = {}
     while len(mazes) < OPTIONS:
-        route, corridors = _carve(brief.random, side)
+        route, corridors = _carve(spec.random, side)
         mazes[route] = corridors
-    routes = brief.random.sample(list(mazes), OPTIONS)
-    prompt, letter, option = brief.choice(_QUESTION, [*routes[:-1], "No answer"], shuffle=False)
+    routes = spec.random.sample(list(mazes), OPTIONS)
+    prompt, letter, option = spec.multiple_choice(_QUESTION, [*routes[:-1], "No answer"], shuffle=False)
     square = max(14, 560 // side)
     image, pen = canvas(side * square, side * square, "black")
     for x, y in mazes[option if option in mazes else routes[-1]]:

@@ -7,22 +7,22 @@ import random
 
 from PIL import Image, ImageDraw
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.shapes import COLOURS, SHAPES, polar, scatter, shape
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 _SIZE = (640, 480)
 
 
-def draw(brief: Brief) -> Drawing:
-    rng = brief.random
+def draw(spec: SampleSpec) -> Drawing:
+    rng = spec.random
     colour, *others = rng.sample(list(COLOURS), len(COLOURS))
     question = f"About what share of the picture does the {colour} shape cover? Pick the nearest value."
-    prompt, letter, share = brief.choice(question, brief.ladder(3, 22, step=8), "{}%")
+    prompt, letter, share = spec.multiple_choice(question, spec.evenly_spaced(3, 22, step=8), "{}%")
     # In grey, so that nothing else has the object's colour.
-    image = brief.picture(_SIZE).convert("L").convert("RGB")
-    for centre in scatter(rng, 2 * brief.level + 1, _SIZE, 100):
+    image = spec.background(_SIZE).convert("L").convert("RGB")
+    for centre in scatter(rng, 2 * spec.level + 1, _SIZE, 100):
         shape(ImageDraw.Draw(image), rng.choice(SHAPES), centre, rng.randint(30, 70), COLOURS[rng.choice(others)])
-    image.paste(COLOURS[colour], mask=_blot(rng, share / 100, brief.by_level(0.05, 0.2, 0.35, 0.5)))
+    image.paste(COLOURS[colour], mask=_blot(rng, share / 100, spec.by_level(0.05, 0.2, 0.35, 0.5)))
     return Drawing(prompt, letter, [image])
 
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from PIL import Image, ImageDraw
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.shapes import COLOURS, SHAPES, canvas, scatter, shape
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 _PATCH = 160
 
 
-def draw(brief: Brief) -> Drawing:
-    rng = brief.random
-    rows, columns = brief.by_level((3, 3), (3, 4), (4, 5), (5, 5))
-    radius, per_patch = brief.by_level((40, 1), (22, 2), (14, 3), (10, 5))
+def draw(spec: SampleSpec) -> Drawing:
+    rng = spec.random
+    rows, columns = spec.by_level((3, 3), (3, 4), (4, 5), (5, 5))
+    radius, per_patch = spec.by_level((40, 1), (22, 2), (14, 3), (10, 5))
     changed = sorted(rng.sample(range(1, rows * columns + 1), rng.randint(1, rows * columns // 3 + 1)))
     # Paled, so that every sticker stands out from it.
     size = columns * _PATCH, rows * _PATCH
-    backdrop = Image.blend(brief.picture(size), canvas(*size)[0], 0.45)
+    backdrop = Image.blend(spec.background(size), canvas(*size)[0], 0.45)
     images = [backdrop.copy(), backdrop.copy()]
     for patch in range(1, rows * columns + 1):
         top, left = (place * _PATCH + 6 for place in divmod(patch - 1, columns))
@@ -31,7 +31,7 @@ def draw(brief: Brief) -> Drawing:
             for image, sticker in zip(images, rng.sample([(form, colour), twin], 2), strict=True):
                 if sticker:
                     shape(ImageDraw.Draw(image), sticker[0], (left + x, top + y), radius, sticker[1], "black")
-    if brief.form("list", "list", "list", "count") == "count":
+    if spec.variant("list", "list", "list", "count") == "count":
         both, _ = canvas(2 * size[0] + 20, size[1])
         both.paste(images[0])
         both.paste(images[1], (size[0] + 20, 0))

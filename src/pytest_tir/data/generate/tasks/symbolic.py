@@ -7,19 +7,21 @@ import random
 
 from PIL import ImageDraw
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.shapes import Point, canvas, polar
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 _SIDE = 1600
 
 
-def draw(brief: Brief) -> Drawing:
-    rng = brief.random
+def draw(spec: SampleSpec) -> Drawing:
+    rng = spec.random
     image, pen = canvas(_SIDE, _SIDE)
-    fewest, most = brief.by_level((3, 3), (5, 8), (9, 13), (14, 19))
-    match brief.form("edges", "squares", "edges", "cells"):
+    fewest, most = spec.by_level((3, 3), (5, 8), (9, 13), (14, 19))
+    match spec.variant("edges", "squares", "edges", "cells"):
         case "edges":
-            prompt, answer, edges = brief.choice("How many edges has this polygon?", brief.ladder(fewest, most))
+            prompt, answer, edges = spec.multiple_choice(
+                "How many edges has this polygon?", spec.evenly_spaced(fewest, most)
+            )
             pen.polygon(_polygon(rng, edges), "#cde", "black", 8)
         case "squares":
             count = rng.randint(fewest - 1, most + 4)

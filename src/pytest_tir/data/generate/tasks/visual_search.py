@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from PIL import Image, ImageDraw
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.shapes import COLOURS, scatter, write
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 
-def draw(brief: Brief) -> Drawing:
-    rng = brief.random
-    width, count, half = brief.by_level((1024, 6, 70), (2000, 40, 36), (3000, 120, 28), (4000, 300, 24))
+def draw(spec: SampleSpec) -> Drawing:
+    rng = spec.random
+    width, count, half = spec.by_level((1024, 6, 70), (2000, 40, 36), (3000, 120, 28), (4000, 300, 24))
     size = width, width * 3 // 4
     numbers = rng.sample(range(100, 1000), count)
-    if brief.form("colour", "number") == "colour":
-        prompt, answer, colour = brief.choice(
+    if spec.variant("colour", "number") == "colour":
+        prompt, answer, colour = spec.multiple_choice(
             f"What colour is the frame of the tag that reads {numbers[0]}?", list(COLOURS)
         )
         colours = [colour, *(rng.choice(list(COLOURS)) for _ in numbers[1:])]
@@ -22,7 +22,7 @@ def draw(brief: Brief) -> Drawing:
         colour, *others = rng.sample(list(COLOURS), len(COLOURS))
         prompt, answer = f"Exactly one tag has its frame in {colour}. Which number is on it?", str(numbers[0])
         colours = [colour, *(rng.choice(others) for _ in numbers[1:])]
-    image = brief.picture((1200, 900)).resize(size, Image.Resampling.BILINEAR)
+    image = spec.background((1200, 900)).resize(size, Image.Resampling.BILINEAR)
     pen = ImageDraw.Draw(image)
     for (x, y), number, name in zip(scatter(rng, count, size, 2 * half + 8), numbers, colours, strict=True):
         box = (x - half, y - half * 0.65, x + half, y + half * 0.65)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from pytest_tir.data.generate.brief import Brief, Drawing
 from pytest_tir.data.generate.shapes import canvas, write
+from pytest_tir.data.generate.spec import Drawing, SampleSpec
 
 _LOOK_ALIKES = ("OQ", "EF", "PR", "CG", "8B", "69", "nh", "bd", "MN", "5S", "38")
 
 
-def draw(brief: Brief) -> Drawing:
-    rng = brief.random
-    rows, columns = (rng.randint(*brief.by_level((4, 6), (9, 15), (18, 30), (35, 55))) for _ in range(2))
+def draw(spec: SampleSpec) -> Drawing:
+    rng = spec.random
+    rows, columns = (rng.randint(*spec.by_level((4, 6), (9, 15), (18, 30), (35, 55))) for _ in range(2))
     common, rare = rng.sample(rng.choice(_LOOK_ALIKES), 2)
     name = f"the {'digit' if rare.isdigit() else 'letter'} {rare}"
-    counts = brief.form("find", "count") == "count"
-    places = rng.sample(range(rows * columns), rng.randint(1, brief.by_level(6, 9, 12, 16)) if counts else 1)
-    cell = brief.by_level(80, 48, 32, 26)
+    counts = spec.variant("find", "count") == "count"
+    places = rng.sample(range(rows * columns), rng.randint(1, spec.by_level(6, 9, 12, 16)) if counts else 1)
+    cell = spec.by_level(80, 48, 32, 26)
     image, _ = canvas(columns * cell, rows * cell)
     glyphs = {}
     for character in (common, rare):

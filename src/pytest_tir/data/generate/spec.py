@@ -13,8 +13,8 @@ from typing import TypeVar
 from PIL import Image, ImageOps
 
 from pytest_tir.core.errors import UsageError
+from pytest_tir.data.appearance import flatten
 from pytest_tir.data.generate.scenes import landscape
-from pytest_tir.data.images import flatten
 
 T = TypeVar("T")
 LEVELS = 4
@@ -26,12 +26,12 @@ class Drawing:
     prompt: str
     answer: str
     images: list[Image.Image]
-    difficulty: int | None = None  # where the task has a measure of its own; else the level, from 1
+    difficulty: int | None = None  # the task's own measure, such as a jigsaw's side. Default: level + 1
     format: str = "PNG"
 
 
 @dataclass(frozen=True)
-class Brief:
+class SampleSpec:
     seed: int
     task: str
     index: int
@@ -40,36 +40,39 @@ class Brief:
 
     @cached_property
     def random(self) -> random.Random:
-        """A sample's own stream, so that it does not depend on how many others are drawn."""
+        """Seeded for each sample, so that a sample does not depend on how many others are drawn."""
         return random.Random(f"{self.seed}/{self.task}/{self.index}")
 
     def by_level(self, *values: T) -> T:
         return values[self.level]
 
-    def form(self, *forms: str) -> str:
-        """Forms take turns in runs of six samples, each of which has every right letter once."""
-        return forms[self.index // OPTIONS % len(forms)]
+    def variant(self, *variants: str) -> str:
+        """One of a task's kinds of question. It changes every six samples, so that each kind gets every letter."""
+        return variants[self.index // OPTIONS % len(variants)]
 
-    def choice(
-        self, question: str, options: Sequence[T], spell: str = "{}", shuffle: bool = True
+    def multiple_choice(
+        self, question: str, options: Sequence[T], template: str = "{}", shuffle: bool = True
     ) -> tuple[str, str, T]:
         """The prompt, the right letter and its option. The picture is then drawn to make that option true.
 
         The options exist before the answer does, so nothing in the prompt can point to it.
         """
         listed = self.random.sample(options, OPTIONS) if shuffle else options
-        turns = random.Random(f"{self.seed}/{self.task}/letters/{self.index // OPTIONS}").sample(
+        right_positions = random.Random(f"{self.seed}/{self.task}/letters/{self.index // OPTIONS}").sample(
             range(OPTIONS), OPTIONS
         )
-        right = turns[self.index % OPTIONS]
-        lines = [f"{letter}. {spell.format(option)}" for letter, option in zip(ascii_uppercase, listed, strict=False)]
+        right = right_positions[self.index % OPTIONS]
+        lines = [
+            f"{letter}. {template.format(option)}" for letter, option in zip(ascii_uppercase, listed, strict=False)
+        ]
         return "\n".join([question, *lines]), ascii_uppercase[right], listed[right]
 
-    def ladder(self, lowest_start: int, highest_start: int, step: int = 1) -> list[int]:
+    def evenly_spaced(self, lowest_start: int, highest_start: int, step: int = 1) -> list[int]:
+        """Six numbers to offer as options."""
         start = self.random.randint(lowest_start, highest_start)
-        return [start + step * rung for rung in range(OPTIONS)]
+        return [start + step * position for position in range(OPTIONS)]
 
-    def picture(self, size: tuple[int, int]) -> Image.Image:
+    def background(self, size: tuple[int, int]) -> Image.Image:
         """One of the user's photos, or else a drawn scene."""
         if not self.photos:
             return landscape(self.random, size)

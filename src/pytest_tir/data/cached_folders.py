@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import cache_dir
 from pytest_tir.data.records import relative_path
 
 MAX_ZIP_MEMBERS = 500_000
@@ -29,8 +30,19 @@ def is_whole(folder: Path, check_contents: bool = False) -> bool:
         return False
 
 
+def is_as_downloaded(path: Path) -> bool:
+    """Whether the file is part of a data set in the cache, and still has the content that it came with."""
+    datasets = cache_dir() / "datasets"
+    try:
+        folder, *name = path.relative_to(datasets).parts
+        _, checksum = json.loads((datasets / folder / _MANIFEST).read_bytes())["/".join(name)]
+        return bool(_checksum(path) == checksum)
+    except (OSError, ValueError, KeyError):
+        return False
+
+
 def fill_once(folder: Path, fill: Callable[[Path], object], check_contents: bool = False) -> Path:
-    """Has `fill` build the folder under another name, unless it is whole or another process gets there first."""
+    """Returns the folder, whole. If it is not, one process calls `fill` with an empty folder that then replaces it."""
     if is_whole(folder, check_contents):
         return folder
     from filelock import FileLock, Timeout

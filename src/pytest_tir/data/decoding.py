@@ -1,0 +1,60 @@
+"""Keeps the memory of decoded images bounded, however many threads want one."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+DECODING_THREADS = 2
+_BUDGET_BYTES = 200 * 10**6
+
+_jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
+_threads: list[threading.Thread] = []
+_starting, _next_in_line, _released = threading.Lock(), threading.Lock(), threading.Condition()
+_reserved_bytes = 0
+
+
+def on_decoding_thread(work: Callable[[], T]) -> T:
+    """Returns what `work` returns. The allocator keeps freed memory for each thread, so only a few may decode."""
+    if threading.current_thread() in _threads:
+        return work()
+    with _starting:
+        while len(_threads) < DECODING_THREADS:
+            # Unlike an executor's threads, these don't delay the exit after Ctrl-C.
+            _threads.append(threading.Thread(target=_serve, name="tir-decoding", daemon=True))
+            _threads[-1].start()
+    outcome: Future[T] = Future()
+    _jobs.put((work, outcome))
+    return outcome.result()
+
+
+def _serve() -> None:
+    while True:
+        _run(*_jobs.get())
+
+
+def _run(work: Callable[[], T], outcome: Future[T]) -> None:
+    try:
+        outcome.set_result(work())
+    except BaseException as error:
+        outcome.set_exception(error)
+
+
+@contextmanager
+def reserving(byte_count: int) -> Iterator[None]:
+    """Waits until this much memory fits in the budget. Work that is larger than the budget runs alone."""
+    global _reserved_bytes
+    with _next_in_line, _released:
+        _released.wait_for(lambda: not _reserved_bytes or _reserved_bytes + byte_count <= _BUDGET_BYTES)
+        _reserved_bytes += byte_count
+    try:
+        yield
+    finally:
+        with _released:
+            _reserved_bytes -= byte_count
+            _released.notify_all()

@@ -1,0 +1,98 @@
+"""Files that can be made again, kept within a size limit. No failure here is an error: it only costs time."""
+
+from __future__ import annotations
+
+import os
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import cache_dir, write_atomically
+
+_LIMIT_VARIABLE, _DEFAULT_MEGABYTES = "TIR_IMAGE_CACHE_MB", 2000
+# Trimming leaves this share of the limit free. A process trims again when it has written half as much.
+_HEADROOM = 0.1
+_LOCK_SECONDS = 60
+
+
+def size_limit() -> int:
+    """In bytes. Raises UsageError."""
+    megabytes = os.environ.get(_LIMIT_VARIABLE, "").strip() or str(_DEFAULT_MEGABYTES)
+    if not megabytes.isdecimal():
+        raise UsageError(f"{_LIMIT_VARIABLE} must be a whole number of megabytes, not {megabytes!r}.")
+    return int(megabytes) * 10**6
+
+
+class ImageCache:
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder, self._limit = folder, limit
+        self._room, self._writing = 0, threading.Lock()
+
+    def read_record(self, name: str) -> bytes | None:
+        """What `write_record` was given, unless it is gone or damaged."""
+        try:
+            stored = (self.folder / name).read_bytes()
+        except OSError:
+            return None
+        self.mark_used(name)
+        return stored[4:] if stored[4:] and stored[:4] == zlib.crc32(stored[4:]).to_bytes(4) else None
+
+    def write_record(self, name: str, content: bytes) -> bool:
+        return self.write_file(name, zlib.crc32(content).to_bytes(4) + content)
+
+    def write_file(self, name: str, content: bytes) -> bool:
+        """Says whether it is stored. Whoever reads the file must check its content."""
+        if len(content) > self._limit * _HEADROOM:
+            return False
+        try:
+            with self._writing:
+                if self._room < len(content):
+                    self._trim()
+                self._room -= len(content)
+            write_atomically(self.folder / name, content)
+        except OSError:
+            return False
+        return True
+
+    def mark_used(self, name: str) -> None:
+        with suppress(OSError):
+            os.utime(self.folder / name)
+
+    def _trim(self) -> None:
+        """Removes the files that were used longest ago, which in time include those that a killed run left."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        files = []
+        for entry in list(os.scandir(self.folder)):
+            with suppress(OSError):  # another run may be trimming too
+                if entry.is_file():
+                    files.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
+        excess = sum(size for _, size, _ in files) - self._limit * (1 - _HEADROOM)
+        for _, size, path in sorted(files):
+            if excess <= 0:
+                break
+            Path(path).unlink(missing_ok=True)
+            excess -= size
+        self._room = int(self._limit * _HEADROOM / 2)
+
+    @contextmanager
+    def making(self, sha256: str) -> Iterator[None]:
+        """Keeps other threads and processes from doing the same work meanwhile, where a lock can be had."""
+        from filelock import FileLock
+
+        with ExitStack() as stack:
+            with suppress(OSError, NotImplementedError):
+                # A lock's file can't safely be removed, so images share 256 of them.
+                stack.enter_context(FileLock(self.folder / "locks" / sha256[:2]).acquire(_LOCK_SECONDS, 0.01))
+            yield
+
+
+_caches: dict[tuple[Path, int], ImageCache] = {}
+
+
+def image_cache() -> ImageCache:
+    """The cache that the environment names."""
+    place = cache_dir() / "images", size_limit()
+    return _caches.setdefault(place, ImageCache(*place))
