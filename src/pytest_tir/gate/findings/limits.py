@@ -1,0 +1,130 @@
+"""`limits:` in thresholds.yaml: the largest change against the baseline that still passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from pytest_tir.core.checks import Check
+from pytest_tir.core.drift import Drift
+from pytest_tir.core.message import Reply
+from pytest_tir.core.result import Result
+from pytest_tir.gate.findings.runs import Pair, first_prompt_tokens, paired_means, written
+from pytest_tir.gate.findings.shifts import shifts_of
+
+_MEASURED_SHARE = 0.9  # of the samples; a limit that saw fewer could miss a change in the rest
+_SAME_LOAD = 1.25
+_ROUNDING = 1e-9
+
+
+class Need(NamedTuple):
+    what: str
+    has: Callable[[Result], object]
+
+
+_NEEDS = {
+    "prompt_tokens": Need("prompt token counts", first_prompt_tokens),
+    "completion_tokens": Need("completion token counts", lambda result: result.completion_tokens),
+    "latency": Need("reply times", lambda result: result.seconds),
+    "replies_changed": Need("replies", lambda result: True),
+    "drift": Need("log-probabilities (--logprobs)", lambda result: result.logprobs),
+}
+
+
+def unmeasurable_limits(
+    limits: Mapping[str, float],
+    baseline: Sequence[Result] | None,
+    wants_logprobs: bool = True,
+    first_reply: Reply | None = None,
+) -> list[str]:
+    """A sentence for each limit that is already known to be beyond measuring. `baseline` holds its trials."""
+    if limits and baseline is None:
+        return [f"The limits ({', '.join(limits)}) are on the change against a baseline, so they need --baseline."]
+    replies = [result for result in baseline or () if written(result)]
+    problems = {name: f"the baseline has no {_NEEDS[name].what}" for name in limits if replies and _lack(name, replies)}
+    if not wants_logprobs:
+        problems.setdefault("drift", "it needs --logprobs")
+    if first_reply:
+        given = {
+            "prompt_tokens": first_reply.prompt_tokens,
+            "completion_tokens": first_reply.completion_tokens,
+            # Servers give none for a tool call.
+            "drift": first_reply.logprobs or first_reply.message.calls,
+        }
+        for name in (name for name, value in given.items() if not value):
+            problems.setdefault(name, f"the server returns no {_NEEDS[name].what}")
+    return [_unmeasured(name, problems[name]) for name in limits if name in problems]
+
+
+def check_limits(
+    limits: Mapping[str, float], pairs: Sequence[Pair], drift: Drift | None
+) -> tuple[list[Check], list[str]]:
+    """The checks, and a sentence for each limit that could not be measured."""
+    checks, unmeasured = [], []
+    for name, limit in limits.items():
+        sides = {"the baseline": [pair.before[0] for pair in pairs], "this run": [pair.now[0] for pair in pairs]}
+        lacking = next((side for side, results in sides.items() if _lack(name, results)), None)
+        found = f"{lacking} has no {_NEEDS[name].what}" if lacking else _measure(name, pairs, drift)
+        if isinstance(found, str):
+            unmeasured.append(_unmeasured(name, found))
+            continue
+        passed = found.change <= limit + _ROUNDING
+        bar = f"{limit:g}" if name == "drift" else f"{limit * 100:g}%"
+        reason = f"{name}: {found.text}, {'within' if passed else 'beyond'} the limit of {bar}"
+        checks.append(Check(f"limit[{name}]", "overall", passed, reason))
+    return checks, unmeasured
+
+
+def _lack(name: str, results: Sequence[Result]) -> bool:
+    """An empty reply has no tokens to count or to weigh, and that is no gap in the measurement."""
+    without = [result for result in results if not _NEEDS[name].has(result)]
+    have, gaps = len(results) - len(without), sum(bool(written(result)) for result in without)
+    return not have or have < _MEASURED_SHARE * (have + gaps)
+
+
+def _unmeasured(name: str, why: str) -> str:
+    return f"The limit on {name} can't be measured: {why}."
+
+
+class Measure(NamedTuple):
+    change: float
+    text: str
+
+
+def _measure(name: str, pairs: Sequence[Pair], drift: Drift | None) -> Measure | str:
+    """The change, or why there is none."""
+    if name == "prompt_tokens":
+        # Sample by sample, so that rises and falls can't cancel.
+        shifts = shifts_of(pairs)
+        change = sum(abs(shift.change) for shift in shifts) / sum(shift.before for shift in shifts)
+        return Measure(change, f"the counts moved by {change:.2%}")
+    if name == "completion_tokens":
+        counts = paired_means(pairs, lambda result: result.completion_tokens)
+        before, now = sum(before for before, _ in counts), sum(now for _, now in counts)
+        if not before:
+            return "no sample has a count in both runs"
+        return Measure(abs(now / before - 1), f"{before:,.0f} became {now:,.0f} ({now / before - 1:+.1%})")
+    if name == "replies_changed":
+        trials = [trial for pair in pairs for trial in pair.trials]
+        changed = sum(written(old) != written(new) for old, new in trials)
+        return Measure(changed / len(trials), f"{changed:,} of {len(trials):,} differ ({changed / len(trials):.1%})")
+    if name == "drift":
+        return (
+            Measure(drift.kl, f"a mean KL divergence of {drift.kl:.3g}") if drift else "no sample has it in both runs"
+        )
+    return _latency(pairs)
+
+
+def _latency(pairs: Sequence[Pair]) -> Measure | str:
+    """Only slower counts. Time in the server's queue follows our own load, so only like loads are compared."""
+    trials = [(old, new) for pair in pairs for old, new in pair.trials if old.seconds and new.seconds]
+    ratios = [
+        (new.seconds or 0) / (old.seconds or 1)
+        for old, new in trials
+        if not (old.in_flight and new.in_flight) or 1 / _SAME_LOAD <= new.in_flight / old.in_flight <= _SAME_LOAD
+    ]
+    if not ratios or len(ratios) < min(30, len(trials) / 3):
+        return "the runs had different numbers of requests in flight. Give both the same --concurrency"
+    change = median(ratios) - 1
+    return Measure(change, f"the median reply's time changed by {change:+.1%}")

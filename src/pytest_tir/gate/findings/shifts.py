@@ -1,0 +1,142 @@
+"""How each sample's prompt tokens changed, and what of that its text and its images can explain."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, linear_regression, median
+
+from pytest_tir.gate.findings.runs import Pair, first_prompt_tokens
+
+Sizes = tuple[tuple[int, int], ...]
+JITTER = 1  # a token can join its neighbour across the edge of the question
+TEMPLATE_TOKENS = 56  # the most that a usual chat template adds
+_PIECE = re.compile(r"[A-Za-z]+|\S|\n")
+_MOST_FITTED = 1500
+_TEXT_MEASURES: tuple[Callable[[Shift], int], ...] = (
+    lambda shift: shift.pieces,
+    lambda shift: len(shift.prompt),
+    lambda shift: len(shift.prompt.split()),
+)
+
+
+@dataclass
+class Shift:
+    before: int
+    now: int
+    prompt: str
+    count: int  # of images
+    sizes: Sizes  # empty where the run did not store them
+
+    @property
+    def change(self) -> int:
+        return self.now - self.before
+
+    @property
+    def largest(self) -> int:
+        return max((width * height for width, height in self.sizes), default=0)
+
+    @cached_property
+    def pieces(self) -> int:
+        """Words, digits and marks: about the number of the question's tokens, in any tokenizer."""
+        return len(_PIECE.findall(self.prompt))
+
+
+def was_sent_alike(pair: Pair) -> bool:
+    old, new = pair.before[0], pair.now[0]
+    if old.image_sizes and new.image_sizes:
+        return old.image_sizes == new.image_sizes
+    return (bool(old.shrunk), old.enlarged) == (bool(new.shrunk), new.enlarged) and not new.shrunk
+
+
+def shifts_of(pairs: Sequence[Pair]) -> list[Shift]:
+    found = []
+    for pair in pairs:
+        # Some servers leave out what they had cached, so the largest count of the repeats is the whole prompt's.
+        before, now = (max(first_prompt_tokens(result) or 0 for result in results) for results in pair)
+        if before and now:
+            old, new = pair.before[0], pair.now[0]
+            found.append(Shift(before, now, new.prompt, len(new.images), tuple(new.image_sizes or old.image_sizes)))
+    return found
+
+
+def common_change(shifts: Sequence[Shift]) -> int | None:
+    """The change that nearly all of these have, if there is one."""
+    if not shifts:
+        return None
+    middle = round(median(shift.change for shift in shifts))
+    return middle if sum(abs(shift.change - middle) > JITTER for shift in shifts) <= 0.01 * len(shifts) else None
+
+
+def follows_images(shifts: Sequence[Shift], is_same_model: bool) -> bool:
+    """Whether the images alone explain these changes. Another tokenizer would make them follow the text too."""
+    groups: dict[Sizes, list[Shift]] = defaultdict(list)
+    for shift in shifts:
+        if shift.sizes or not shift.count:
+            groups[shift.sizes].append(shift)
+    # Other questions about images of the same sizes are the best evidence.
+    alike = [group for group in groups.values() if len({shift.prompt for shift in group}) > 1]
+    uneven = [group for group in alike if max(s.change for s in group) - min(s.change for s in group) > 2 * JITTER]
+    if sum(map(len, uneven)) > 0.2 * sum(map(len, alike)):
+        return False
+    middle = median(shift.change for shift in shifts)
+    if sum(map(len, alike)) >= min(10, len(shifts) / 2) and abs(middle) > 8 * JITTER:
+        return True
+    template = middle if abs(middle) <= TEMPLATE_TOKENS else 0
+    is_small = all(abs(shift.change - template) <= 8 + 0.6 * shift.pieces for shift in thinned(shifts))
+    is_mixed = 0.15 < fmean(shift.change > 0 for shift in shifts) < 0.85
+    return is_same_model and not is_small and not is_mixed
+
+
+def lost_later_images(shift: Shift, overhead: int) -> bool:
+    """Whether the loss is what the images after the first would take, by their number or by their area."""
+    areas = [width * height for width, height in shift.sizes] or [1] * shift.count
+    least, most = shift.before - 1.5 * shift.pieces - overhead, shift.before - 0.5 * shift.pieces
+    shares = (1 - 1 / shift.count, 1 - areas[0] / sum(areas))
+    return any(0.85 * share * least <= -shift.change <= 1.15 * share * most + 8 for share in shares)
+
+
+def images_still_count(shifts: Sequence[Shift], overhead: int) -> bool:
+    """Whether the prompts still hold tokens that their text can't explain. `overhead` bounds the template's share."""
+    fewest = min(shift.count for shift in shifts)
+    plain = thinned([shift for shift in shifts if shift.count == fewest])
+    more = thinned([shift for shift in shifts if shift.count > fewest])
+    predict, error = min((_fit(plain, measure) for measure in _TEXT_MEASURES), key=lambda fit: fit[1])
+    if error > 8 + 0.15 * fmean(shift.pieces for shift in plain):
+        return True
+    if more:
+        # The line is less sure for questions that are unlike those it was fitted to.
+        unlike = median(min(abs(shift.pieces - other.pieces) for other in plain[:200]) for shift in more[:50])
+        noise = 2 * error / math.sqrt(min(9, len({shift.prompt for shift in more})))
+        return fmean(shift.now - predict(shift) for shift in more) > 1.5 + noise + 0.3 * unlike
+    return _follows_shape(plain) or median(shift.now - 1.25 * shift.pieces for shift in plain) > overhead
+
+
+def thinned(shifts: Sequence[Shift]) -> Sequence[Shift]:
+    return shifts[:: math.ceil(len(shifts) / _MOST_FITTED) or 1]
+
+
+def _fit(shifts: Sequence[Shift], measure: Callable[[Shift], int]) -> tuple[Callable[[Shift], float], float]:
+    """A line from the text's length to the prompt's tokens, and its typical error."""
+    lengths, tokens = [measure(shift) for shift in shifts], [shift.now for shift in shifts]
+    usual = sum(shift.pieces for shift in shifts) / max(1, sum(lengths))
+    slope = linear_regression(lengths, tokens).slope if len(set(lengths)) > 1 else usual
+    # Only a slope that a tokenizer could have, so that the line can't absorb the images.
+    slope = min(max(slope, 0.4 * usual), 2 * usual)
+    offset = fmean(tokens) - slope * fmean(lengths)
+    error = math.sqrt(
+        fmean((count - offset - slope * length) ** 2 for length, count in zip(lengths, tokens, strict=True))
+    )
+    return lambda shift: offset + slope * measure(shift), error
+
+
+def _follows_shape(shifts: Sequence[Shift]) -> bool:
+    """Pictures shrunk to almost nothing still differ by a few tokens, where the same question has other shapes."""
+    counts: dict[str, set[int]] = defaultdict(set)
+    for shift in shifts:
+        counts[re.sub(r"\d", "0", shift.prompt)].add(shift.now)
+    return any(max(tokens) - min(tokens) > JITTER for tokens in counts.values())
