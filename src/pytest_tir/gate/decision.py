@@ -38,7 +38,7 @@ class Decision:
 def has_checks(gate: Gate, selected: Selection) -> bool:
     """Whether a floor or the baseline could keep these samples from passing. `sight` alone is no gate."""
     rows = gate.judged_rows(selected)
-    return any(gate.floor(row) or is_comparable(gate, row, selected, ids) for row, ids in rows.items())
+    return bool(gate.floors_for(selected)) or any(is_comparable(gate, row, selected, ids) for row, ids in rows.items())
 
 
 def decide(
@@ -54,9 +54,9 @@ def decide(
     pairs = {name: Pairs.of(gate, own, compared) for name, own in ids.items()}
     rows = {name: _measure([scores[id] for id in own if id in scores], len(own)) for name, own in ids.items()}
     for name, row in rows.items():
-        row.change = measure_change(own, gate.comparison.tolerance) if (own := pairs[name]) else None
-    for name in gate.judged_rows(selected):
-        rows[name].floor = gate.floor(name)
+        row.change = measure_change(paired, gate.comparison.tolerance) if (paired := pairs[name]) else None
+    for name, floor in gate.floors_for(selected).items():
+        rows[name].floor = floor.accuracy
 
     decision = Decision(rows, rounds)
     if not rounds:
@@ -109,12 +109,11 @@ def _row_checks(
     nothing_lost = bool(
         overall and not overall.lost and len(means) == size and size - (overall.paired or 0) <= _MOST_UNPAIRED * size
     )
-    checks = []
-    for name, ids in gate.judged_rows(selected).items():
-        row, own = rows[name], pairs[name]
-        if check := floor_check(gate, name, selected, means):
-            checks.append(check)
-        if own and row.change and is_comparable(gate, name, selected, ids):
+    checks, floors, judged = [], gate.floors_for(selected), gate.judged_rows(selected)
+    for name, row in rows.items():
+        if name in floors:
+            checks.append(floor_check(name, floors[name], means, gate.pass_level))
+        if name in judged and (own := pairs[name]) and row.change and is_comparable(gate, name, selected, judged[name]):
             row.change, check = baseline_check(gate, name, selected, own, row.change, nothing_lost)
             checks.append(check)
     if any(check.row == "overall" for check in checks):

@@ -39,9 +39,9 @@ def level_at(rounds: int, limits: Sequence[int], rate: float, averaging: float) 
 
 
 def _spent(rounds: int, ends: tuple[int, ...]) -> float:
-    """Each later command gets three quarters of what is left. Within a command, the early looks get the most."""
+    """Each later command gets three quarters of what is left, and a command's rounds get equal parts."""
     return sum(
-        (ADDED * 3 / 4**command if command else 1) * math.sqrt((min(rounds, end) - start) / (end - start))
+        (ADDED * 3 / 4**command if command else 1) * (min(rounds, end) - start) / (end - start)
         for command, (start, end) in enumerate(pairwise((0, *ends)))
         if rounds > start
     )

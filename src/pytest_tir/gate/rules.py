@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_tir.core.sample import SampleId
-from pytest_tir.core.summary import Selection, members
+from pytest_tir.core.summary import Selection, members, selection_of
 from pytest_tir.gate import statistics
 from pytest_tir.gate.sight import Sight
 from pytest_tir.gate.thresholds import Comparison, Floors
@@ -16,6 +16,14 @@ Trials = Mapping[SampleId, Sequence[float]]  # each sample's scores by repeat, u
 
 FALSE_PASS_RATE = 0.05
 EARLY_PASS_SHARE = 0.5  # of that rate, under --pass-early
+
+
+@dataclass(frozen=True)
+class Floor:
+    accuracy: float
+    size: int  # of the whole row
+    # What each selected sample counts for, so that the subsets weigh as in the whole row. The mean is 1.
+    weights: Mapping[SampleId, float]
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class Gate:
     stop_early: bool = False
     pass_early: bool = False
     judging: bool = True
+    floor_sizes: Mapping[str, int] | None = None  # of the baseline's data, if the floors are for that and not for this
 
     @property
     def most_rounds(self) -> int:
@@ -50,10 +59,20 @@ class Gate:
     def size(self, row: str) -> int:
         return sum(self.sizes.values()) if row == "overall" else self.sizes[row]
 
-    def floor(self, row: str) -> float | None:
-        """A floor of zero is none: nothing could fail it."""
-        floor = self.floors.get(row, 0)
-        return floor if floor > statistics.ROUNDING else None
+    def floors_for(self, selected: Selection) -> dict[str, Floor]:
+        """By row. A floor of zero is none: nothing could fail it."""
+        if self.floor_sizes is not None:
+            # New samples may be easier or harder, so the floors judge only those that they were made on.
+            known = selection_of(
+                (task, id) for task, id in members(selected) if id in (self.baseline or {}) and task in self.floor_sizes
+            )
+            sizes = {task: max(size, len(known.get(task, ()))) for task, size in self.floor_sizes.items()}
+            return replace(self, sizes=sizes, floor_sizes=None).floors_for(known)
+        return {
+            row: Floor(self.floors[row], self.size(row), self._weights(row, selected))
+            for row in self.judged_rows(selected)
+            if self.floors.get(row, 0) > statistics.ROUNDING
+        }
 
     def alarm_level(self, row: str, selected: Selection) -> float:
         """A row's share of the false-alarm rate. Where overall is not judged, the subsets get its share too."""
@@ -64,8 +83,7 @@ class Gate:
             share = (statistics.SUBSETS_SHARE + spare) / len(selected)
         return share * self.comparison.false_alarm_rate
 
-    def weights(self, row: str, selected: Selection) -> dict[SampleId, float]:
-        """What each sample of a row counts for, so that the subsets weigh as in the whole data set. The mean is 1."""
+    def _weights(self, row: str, selected: Selection) -> dict[SampleId, float]:
         if row != "overall":
             return dict.fromkeys(selected[row], 1.0)
         scale = sum(map(len, selected.values())) / self.size(row)

@@ -23,6 +23,7 @@ _NORMAL = NormalDist()
 _Z95 = _NORMAL.inv_cdf(0.975)
 _STEPS = 200  # partial credit is counted in steps of 1/200
 _MOST_EXACT_PARTIALS = 40
+_SEARCH_STEPS = 2**20
 
 
 def interval(accuracy: float, n: int) -> tuple[float, float]:
@@ -40,8 +41,8 @@ def lowest_passing(floor: float, n: int, is_whole: bool) -> float:
 
 def crossing(is_past: Callable[[float], bool], low: float, high: float) -> float:
     """The least value from `low` to `high` at which `is_past` holds, given that it holds from there on."""
-    step = (high - low) / 2**30
-    return low + step * bisect_left(range(2**30), True, key=lambda index: is_past(low + step * index))
+    step = (high - low) / _SEARCH_STEPS
+    return low + step * bisect_left(range(_SEARCH_STEPS), True, key=lambda index: is_past(low + step * index))
 
 
 def mean(values: Sequence[float]) -> float:
@@ -100,11 +101,14 @@ def lowest_change(changes: Sequence[float], level: float) -> float:
     n, total, z = len(changes), math.fsum(changes), _NORMAL.inv_cdf(1 - level)
     counts = Counter({-1.0: 1e-6}) + Counter(round(change, 3) for change in changes)
 
-    def moments(steepness: float) -> list[float]:
+    def moments(steepness: float) -> tuple[float, float, float]:
         tilt = -math.expm1(-steepness)
-        weighted = [(change, count / (1 + tilt * change)) for change, count in counts.items()]
-        sums = [sum(weight * change**power for change, weight in weighted) for power in (0, 1, 2, 4)]
-        return [value / sums[0] for value in sums[1:]]
+        mass = first = second = fourth = 0.0
+        for change, count in counts.items():
+            weight = count / (1 + tilt * change)
+            mass, first = mass + weight, first + weight * change
+            second, fourth = second + weight * change**2, fourth + weight * change**4
+        return first / mass, second / mass, fourth / mass
 
     def is_ruled_out(steepness: float) -> bool:
         first, second, fourth = moments(steepness)
