@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from pytest_tir.data.dataset import open_dataset
 from support import Handler, Listener, Raw, output, record, wait_until, write_dataset
 
 
@@ -135,6 +136,22 @@ def test_modelscope_comes_first_under_any_index_name(project, hubs):
     files["dataset_infos.json"] = b"{}"
     assert project.tir("download").ret == 0
     assert hubs["huggingface"].hits == []
+
+
+def test_modelscopes_index_may_be_parquet(project, hubs, monkeypatch, tmp_path):
+    import pyarrow.parquet
+
+    files = hubs["modelscope"].files
+    table = pyarrow.Table.from_pylist(json.loads(files.pop("TIR-Bench.json")))
+    pyarrow.parquet.write_table(table, buffer := io.BytesIO())
+    files |= {"data/test.parquet": buffer.getvalue(), "z.csv": b"other,table"}
+    (tmp_path / "pyarrow.py").write_text("raise ImportError")
+    with monkeypatch.context() as without_the_extra:
+        without_the_extra.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        result = project.tir("download", "--dataset=modelscope")
+    assert (result.ret, "pytest-tir[parquet]" in output(result)) == (4, True)
+    fingerprint = open_dataset(str(project.data)).identity.fingerprint
+    assert fingerprint in output(project.tir("download", "--dataset=modelscope"))
 
 
 def test_a_damaged_cache_is_fetched_again(project, hubs):

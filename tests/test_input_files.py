@@ -132,7 +132,7 @@ def test_an_index_in_any_usual_spelling(tmp_path, encoding, layout):
         ([7], "record 1 is not a JSON object"),
         ([record(1), record(1)], "record 2 repeats the id 1"),
         ([record(1, answer=None)], "has no 'answer'"),
-        ([record(1) | {"id": 1.5}], "not an integer"),
+        ([record(1) | {"id": 1.5}], "not an integer or text"),
         ([record(1, task="skip")], "reserved"),
         ([record(1, image_1="../secret.png")], "not a path inside"),
         ([record(1, image_2="/secret.png")], "not a path inside"),

@@ -83,7 +83,7 @@ def _image_folder(home: Path, images: set[str], check_contents: bool) -> Path:
     present = (os.path.isfile(os.path.join(home, name)) for name in images)
     archive = home / hubs.ARCHIVE_NAME
     if not archive.is_file():
-        if not any(present):
+        if images and not any(present):
             raise UsageError(f"{home} has no {archive.name} and none of the index's images, such as {min(images)}.")
         return home
     if all(present):

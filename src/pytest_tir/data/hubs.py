@@ -8,14 +8,16 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import cache_dir
 from pytest_tir.core.text import one_line
 from pytest_tir.data.cached_folders import fill_once, is_whole, unzip
-from pytest_tir.data.index import INDEX_NAME, MAX_INDEX_MEGABYTES, index_candidates, read_index
+from pytest_tir.data.index import INDEX_NAME, MAX_INDEX_MEGABYTES, index_candidates, read_index, write_index
 from pytest_tir.data.records import relative_path
+from pytest_tir.data.tables import PARQUET_ADVICE
 
 ARCHIVE_NAME = "data.zip"
 _PAGE_SIZE, _MOST_PAGES = 100, 100
@@ -92,23 +94,28 @@ def _download_into(hub: str, folder: Path) -> None:
         archive = _fetch(ARCHIVE_NAME, files[ARCHIVE_NAME], downloads)
     except Exception as error:  # The two clients and their HTTP libraries share no narrower base.
         raise UsageError(one_line(str(error) or type(error).__name__, 400)) from None
+    samples = read_index(index)
     try:
-        unzip(archive, {path for sample in read_index(index) for path in sample.images}, folder)
+        unzip(archive, {path for sample in samples for path in sample.images}, folder)
     except UsageError:
         shutil.rmtree(downloads)
         raise
-    shutil.copyfile(index, folder / INDEX_NAME)
+    if index.suffix.lower() == ".json":
+        shutil.copyfile(index, folder / INDEX_NAME)
+    else:
+        write_index(folder, samples)
     shutil.rmtree(downloads)
 
 
 def _fetch_index(files: dict[str, _RemoteFile], downloads: Path) -> Path:
     problem = ""
-    for name in index_candidates(name for name, file in files.items() if file.size <= MAX_INDEX_MEGABYTES * 10**6):
+    small = (name for name, file in files.items() if file.size <= MAX_INDEX_MEGABYTES * 10**6)
+    for name in chain.from_iterable(index_candidates(small)):
         path = _fetch(name, files[name], downloads)
         try:
             read_index(path)
         except UsageError as error:
-            problem = f" {error}"
+            problem = f" {error}" if PARQUET_ADVICE not in problem else problem
             path.unlink()
         else:
             return path

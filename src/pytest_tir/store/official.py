@@ -10,7 +10,7 @@ from pytest_tir.core.errors import UsageError
 from pytest_tir.core.result import Result, Status
 from pytest_tir.core.text import well_formed
 from pytest_tir.data.index import parse_samples, read_records
-from pytest_tir.data.records import fields_of
+from pytest_tir.data.records import fields_of, index_record
 
 MAX_MEGABYTES = 2048
 
@@ -19,15 +19,15 @@ def read_official(path: Path) -> list[Result]:
     """Results that still need their scores. A null response is a request that failed, and stays an error."""
     records = read_records(path, MAX_MEGABYTES)
     results = []
-    for position, (sample, record) in enumerate(zip(parse_samples(records, path), records, strict=True), 1):
+    for sample, (place, record) in zip(parse_samples(records, path), records.items(), strict=True):
         fields = fields_of(record)
         if "model_response" not in fields:
-            raise UsageError(f"{path}: record {position} has no 'model_response'.")
+            raise UsageError(f"{path}: {place} has no 'model_response'.")
         response = fields["model_response"]
         if isinstance(response, list):
             response = response[0] if response else None
         if response is not None and type(response) not in (str, int, float):
-            raise UsageError(f"{path}: record {position} needs a 'model_response' that is text, or a list of texts.")
+            raise UsageError(f"{path}: {place} needs a 'model_response' that is text, or a list of texts.")
         finish_reason = fields.get("finish_reason")
         results.append(
             Result(
@@ -44,7 +44,7 @@ def read_official(path: Path) -> list[Result]:
 def official_json(results: Iterable[Result]) -> str:
     """`finish_reason` is ours: with it, scoring the file again gives the same scores."""
     records = (
-        result.record()
+        index_record(result)
         | {
             "model_response": result.response,
             "extracted_answer": result.extracted or "",

@@ -11,7 +11,8 @@ from pytest_tir.core.files import cache_dir
 from pytest_tir.data.cached_folders import fill_once
 from pytest_tir.data.generate.spec import SampleSpec
 from pytest_tir.data.generate.tasks import TASKS
-from pytest_tir.data.generate.writer import GENERATOR_VERSION, write_index, write_sample
+from pytest_tir.data.generate.writer import GENERATOR_VERSION, write_sample
+from pytest_tir.data.index import write_index
 
 _SEED = 0
 _LEVELS = (0, 0, 0, 1)
