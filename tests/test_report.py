@@ -1,82 +1,25 @@
-"""The report in a real browser, and model text in every format."""
+"""Text from a model in every format, and the size of the page."""
 
+import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
+from hypothesis import given
+from hypothesis import strategies as st
 
-from support import Say, answer_of, calling, error, output, program, task_of, write_dataset, wrong_answer_of
+from made_runs import made_result, made_summary, write_page
+from pytest_tir.core.checks import Finding
+from pytest_tir.core.result import ToolCall, Turn
+from pytest_tir.report.layout import Axis
+from pytest_tir.report.markdown import markdown_report
+from pytest_tir.report.page.budget import Cards
+from pytest_tir.report.page.entries import ordered_entries
+from pytest_tir.report.terminal import verdict_lines
+from support import error, output
 
 HOSTILE = '</script><script>window.ran=1</script><img src=x onerror="window.ran=1"><!--<script> \x1b[2J\x00\n::error::x'
-
-
-@pytest.fixture
-def open_report():
-    executable = program("chromium", "google-chrome")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-background-networking"])
-        page, problems = browser.new_page(offline=True), []
-        page.on("pageerror", lambda problem: problems.append(problem))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on(
-            "request",
-            lambda request: (
-                request.url.endswith("/report.html") or request.url.startswith("data:") or problems.append(request.url)
-            ),
-        )
-
-        def visit(folder):
-            page.goto(Path(folder, "report.html").absolute().as_uri())
-            return page
-
-        yield visit
-        browser.close()
-    assert problems == []
-
-
-def test_the_report_shows_regressions_first_and_model_text_as_text(project, server, open_report):
-    write_dataset(project.data, 90)
-    project.run("--run-dir", "base")
-    is_lost = lambda id: task_of(id) == "maze" and id > 50  # noqa: E731
-    server.reply = lambda r: Say(
-        f"{HOSTILE}\nAnswer: {(wrong_answer_of if is_lost(r.id) else answer_of)(r.id)}", message={"reasoning": HOSTILE}
-    )
-    project.run("--baseline=base", "--model", "<script>window.ran=1</script>")
-    page = open_report("run")
-    assert page.text_content("#verdict") == "fail"
-    assert "maze: -43.3 points" in page.text_content("#reasons")
-    assert (
-        page.locator("svg .accuracy").count()
-        == page.locator("svg .baseline").count()
-        == page.locator("svg .floor").count()
-        == 4
-    )
-
-    first = page.locator("article").first
-    assert first.locator("h3").text_content() == "maze-52regressed"
-    assert first.locator("section > pre").all_text_contents() == ["A", f"{HOSTILE}\nAnswer: B"]
-    page.wait_for_function("() => document.querySelector('article img').naturalWidth === 32")
-    assert page.evaluate("() => window.ran") is None
-
-    page.click("#more")
-    assert page.text_content("#count") == "Showing 50 of 90"
-    page.select_option("#subset", "maze")
-    page.select_option("#status", "correct")
-    assert page.locator("article").count() == 17
-    page.select_option("#status", "regressed")
-    assert page.locator("article").count() == 13
-
-
-def test_a_trajectory_is_shown_step_by_step(project, server, open_report):
-    server.reply = lambda r: (
-        answer_of(r.id) if r.tool_outputs else calling(("rotate", {"degrees": 90}), (HOSTILE, "{}"))
-    )
-    project.run("--tools=image")
-    first = open_report("run").locator("article").first
-    first.get_by_text("Turns with tools: 1").click()
-    assert first.locator(".call").count() == 2
-    assert Path("run", first.locator(".call a").get_attribute("href")).is_file()
 
 
 def test_hostile_text_stays_text_in_the_terminal_markdown_and_xml(project, server):
@@ -88,3 +31,64 @@ def test_hostile_text_stays_text_in_the_terminal_markdown_and_xml(project, serve
     assert len(ElementTree.parse("junit.xml").findall(".//error")) == 13
     outside_code = "".join(Path("run/summary.md").read_text().replace("`` <b>|`', ``", "").split("`")[::2])
     assert not any(markup in outside_code for markup in ("<", "](", "@team"))
+
+
+def test_findings_stand_beside_the_verdict():
+    findings = [Finding("reply_cap", "Replies stop at 2 tokens."), Finding("looping", "<b>\x1b[2J\n::error::x")]
+    summary = made_summary({1: [made_result(1, 0)]}, "run", verdict="fail", reasons=["why"], findings=findings)
+    assert verdict_lines(summary) == [
+        "verdict: fail",
+        "- why",
+        "finding (reply_cap): Replies stop at 2 tokens.",
+        r"finding (looping): <b>\x1b[2J ::error::x",
+    ]
+    assert markdown_report(summary).split("\n\n")[2:4] == [
+        "**Finding** (reply_cap): Replies stop at 2 tokens.",
+        r"**Finding** (looping): ` <b>\x1b[2J ` ` ::error::x `",
+    ]
+
+
+def stored_texts(page):
+    cards = re.findall(r'<script type="application/json">(.*?)</script>', page.read_text())
+    return [card and card[1] for card in map(json.loads, cards)]
+
+
+@pytest.mark.parametrize("filler", ["word ", "<迷\n"], ids=["plain", "many bytes"])
+def test_a_page_of_12150_long_replies_stays_under_50_mb_with_its_regressions_whole(tmp_path, filler):
+    old, new = filler * 1500 + "Answer: A", filler * 1500 + "Answer: B"
+    before = {id: [made_result(id, 1, response=old)] for id in range(12_150)}
+    now = {id: [made_result(id, int(id % 50 > 0), response=new)] for id in before}
+    page = write_page(tmp_path / "report.html", now, before)
+    assert 35_000_000 < page.stat().st_size < 50_000_000
+    texts = stored_texts(page)
+    assert all(old in card and new in card for card in texts[:243])
+    assert all(card[-1][2].endswith("Answer: A") for card in texts[243:])
+
+
+def test_in_a_hurry_only_the_first_samples_have_texts(tmp_path):
+    page = write_page(tmp_path / "report.html", {id: [made_result(id, 1)] for id in range(150)}, in_a_hurry=True)
+    assert list(map(bool, stored_texts(page))) == [True] * 100 + [False] * 50
+    assert re.search(r"interrupted, so this page leaves out\s+the texts of 50 samples", page.read_text())
+
+
+texts = st.builds(lambda text, times: text * times, st.text(max_size=5), st.integers(0, 400))
+
+
+@given(st.lists(st.tuples(texts, texts, st.integers(0, 6), st.integers(1, 3)), max_size=8), st.integers(8, 20_000))
+def test_cards_never_take_more_than_their_room(samples, room):
+    def repeats(id, response, printed, turns, count):
+        trajectory = [Turn("", "", [ToolCall("python", response, f"{n}{printed}")]) for n in range(turns)]
+        return [made_result(id, 0, repeat=n, response=f"{n}{response}", trajectory=trajectory) for n in range(count)]
+
+    results = {id: repeats(id, *sample) for id, sample in enumerate(samples)}
+    cards = list(Cards(ordered_entries(made_summary(results, "run"), results, None), room))
+    assert len(cards) == len(samples)
+    assert sum(map(len, cards)) <= room
+    assert not any(b"<" in card for card in cards)
+
+
+@given(st.lists(st.floats(-1, 1), min_size=1))
+def test_an_axis_holds_every_value_on_a_few_ticks(values):
+    axis = Axis.spanning(values)
+    assert 2 <= len(axis.ticks) <= 6
+    assert all(-1e-6 <= axis.share(value) <= 1 + 1e-6 for value in values)

@@ -8,7 +8,8 @@ from tabulate import tabulate
 
 from pytest_tir.core.summary import Summary
 from pytest_tir.core.text import one_line
-from pytest_tir.report.content import facts, tables
+from pytest_tir.report.content import Table, facts, tables
+from pytest_tir.report.layout import alignment, command_purpose
 
 
 def _text(value: str) -> str:
@@ -20,19 +21,29 @@ def _text(value: str) -> str:
     return f"{fence} {line} {fence}"
 
 
-def _sentence(value: str) -> str:
+def markdown_sentence(value: str, limit: int = 2000) -> str:
     """Word by word, so that the rest still reads as prose."""
-    return " ".join(map(_text, one_line(value).split()))
+    return " ".join(map(_text, one_line(value, limit).split()))
+
+
+def markdown_table(table: Table) -> str:
+    header, *rows = (
+        ["**fail**" if cell == "fail" else _text(cell).replace("|", r"\|") for cell in row] for row in table
+    )
+    return tabulate(rows, header, "pipe", colalign=alignment(header), disable_numparse=True)
 
 
 def markdown_report(summary: Summary) -> str:
-    blocks = [f"## TIR gate: {summary.headline}", "\n".join(f"- {_sentence(reason)}" for reason in summary.reasons)]
-    for header, *rows in tables(summary):
-        alignment = ["left" if name in ("subset", "verdict") else "right" for name in header]
-        cells = [["**fail**" if cell == "fail" else _text(cell).replace("|", r"\|") for cell in row] for row in rows]
-        blocks.append(tabulate(cells, header, "pipe", colalign=alignment, disable_numparse=True))
-    blocks.append("\n".join(f"- **{name}:** {_sentence(value)}" for name, value in facts(summary).items()))
-    blocks += [f"> {_sentence(note)}" for note in summary.notes]
+    blocks = [
+        f"## TIR gate: {summary.headline}",
+        "\n".join(f"- {markdown_sentence(reason)}" for reason in summary.reasons),
+    ]
+    blocks += [
+        f"**Finding** ({_text(finding.kind)}): {markdown_sentence(finding.text)}" for finding in summary.findings
+    ]
+    blocks += map(markdown_table, tables(summary))
+    blocks.append("\n".join(f"- **{name}:** {markdown_sentence(value)}" for name, value in facts(summary).items()))
+    blocks += [f"> {markdown_sentence(note)}" for note in summary.notes]
     if summary.resume_command:
-        blocks.append(f"To continue:\n\n    {one_line(summary.resume_command, 20_000)}")
+        blocks.append(f"{command_purpose(summary)}:\n\n    {one_line(summary.resume_command, 20_000)}")
     return "\n\n".join(blocks) + "\n"

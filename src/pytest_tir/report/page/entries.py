@@ -1,0 +1,116 @@
+"""The samples in the page's order, each with what the filters ask about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from pytest_tir.core.result import Result, Status
+from pytest_tir.core.sample import SampleId, id_order
+from pytest_tir.core.summary import Summary, members
+
+# Each filter's values, in the order of its menu.
+CHANGES = ("regressed", "changed", "new", "unpaired", "improved", "same")
+STATUSES = (
+    Status.ERROR,
+    Status.TRUNCATED,
+    Status.REFUSED,
+    Status.NO_ANSWER,
+    Status.WRONG,
+    Status.PARTIAL,
+    Status.CORRECT,
+)
+TRAITS = {
+    "tools": "used tools",
+    "tool_failed": "a tool call failed",
+    "unsure": "unsure reading",
+    "disagree": "repeats disagree",
+}
+
+
+@dataclass(frozen=True)
+class BaselineRun:
+    """The paired samples of a baseline, by the ids that they have in this run."""
+
+    summary: Summary
+    results: Mapping[SampleId, Sequence[Result]]
+    pairs: Mapping[SampleId, tuple[float, float]]  # the mean scores that the gate compared: before, and now
+
+
+@dataclass(frozen=True)
+class Entry:
+    now: Sequence[Result]  # by repeat
+    before: Sequence[Result]
+    pair: tuple[float, float] | None
+    change: str | None  # one of CHANGES, if there is a baseline
+    statuses: list[Status]  # of any repeat, worst first
+    traits: list[str]
+
+    @property
+    def sample(self) -> Result:
+        return self.now[0]
+
+    @property
+    def is_regressed(self) -> bool:
+        return self.change == "regressed"
+
+    def index_row(self) -> tuple[object, ...]:
+        """What list.js needs to filter, and to head a card."""
+        scores = [result.score for result in self.now if result.score is not None]
+        before, now = self.pair or (None, fmean(scores) if scores else None)
+        rounded = [score and round(score, 3) for score in (before, now)]
+        return self.sample.task, self.sample.id, self.change, self.statuses, self.traits, *rounded
+
+
+def ordered_entries(
+    summary: Summary, results: Mapping[SampleId, Sequence[Result]], baseline: BaselineRun | None
+) -> list[Entry]:
+    """Regressions first: those of failed subsets, then the largest. Then the rest, worst status first."""
+    unmatched_ids = _unmatched_ids(baseline) if baseline else set()
+    entries = [
+        Entry(
+            now=repeats,
+            before=baseline.results.get(id, ()) if baseline else (),
+            pair=baseline.pairs.get(id) if baseline else None,
+            change=_change(id, baseline, unmatched_ids) if baseline else None,
+            statuses=sorted({result.status for result in repeats}, key=STATUSES.index),
+            traits=_traits(repeats),
+        )
+        for id, repeats in results.items()
+        if repeats
+    ]
+    failed = {name for name, row in summary.subsets.items() if row.verdict == "fail"}
+
+    def rank(entry: Entry) -> tuple[object, ...]:
+        loss = entry.pair[0] - entry.pair[1] if entry.pair and entry.is_regressed else 0
+        status = STATUSES.index(entry.statuses[0])
+        return not entry.is_regressed, entry.sample.task not in failed, -loss, status, id_order(entry.sample.id)
+
+    return sorted(entries, key=rank)
+
+
+def _unmatched_ids(baseline: BaselineRun) -> set[SampleId]:
+    """The baseline's ids whose content is in no sample of this run."""
+    matched = {repeats[0].id for repeats in baseline.results.values() if repeats}
+    return {id for _, id in members(baseline.summary.selected)} - matched
+
+
+def _change(id: SampleId, baseline: BaselineRun, unmatched_ids: set[SampleId]) -> str:
+    if pair := baseline.pairs.get(id):
+        change = round(pair[1] - pair[0], 6)
+        return "regressed" if change < 0 else "improved" if change > 0 else "same"
+    if id in baseline.results:
+        return "unpaired"
+    return "changed" if id in unmatched_ids else "new"
+
+
+def _traits(repeats: Sequence[Result]) -> list[str]:
+    calls = [call for result in repeats for turn in result.trajectory for call in turn.calls]
+    holds = {
+        "tools": bool(calls),
+        "tool_failed": any(call.failed for call in calls),
+        "unsure": any(result.sure is False and result.extracted is not None for result in repeats),
+        "disagree": len({result.score for result in repeats} - {None}) > 1,
+    }
+    return [trait for trait in TRAITS if holds[trait]]

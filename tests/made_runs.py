@@ -1,0 +1,43 @@
+"""Runs made in memory, for pages that real runs would take too long to fill."""
+
+from statistics import fmean
+
+from pytest_tir.core.checks import Row
+from pytest_tir.core.files import write_atomically
+from pytest_tir.core.result import Result, Status
+from pytest_tir.core.summary import DataIdentity, Summary, selection_of
+from pytest_tir.report.page import BaselineRun, report_page
+
+
+def made_result(id, score, **fields):
+    defaults = {"task": "maze", "prompt": f"Question {id}?", "answer": "A", "image_1": None}
+    defaults |= {"status": Status.CORRECT if score else Status.WRONG, "extracted": "A" if score else "B"}
+    return Result(id=id, score=score, **defaults | {"response": f"Answer: {defaults['extracted']}"} | fields)
+
+
+def made_summary(results, run_dir, data_name="custom", data_folder=None, **fields):
+    """`results` has each sample's repeats by its id."""
+    selected = selection_of((repeats[0].task, id) for id, repeats in results.items())
+    sizes = {task: len(ids) for task, ids in selected.items()}
+    return Summary(
+        model="m",
+        data=DataIdentity(data_name, "f", sizes, data_folder),
+        scorer_version=1,
+        package_version="1",
+        started="2026-01-01T00:00:00Z",
+        selected=selected,
+        subsets={task: Row(n=n, selected=n, accuracy=0.5, low=0.4, high=0.6) for task, n in sizes.items()},
+        run_dir=str(run_dir),
+        **fields,
+    )
+
+
+def write_page(file, now, before=None, in_a_hurry=False, **fields):
+    """Samples with one id and one question are paired."""
+    baseline = None
+    if before:
+        paired = {id: repeats for id, repeats in before.items() if id in now and now[id][0].prompt == repeats[0].prompt}
+        pairs = {id: tuple(fmean(result.score for result in run[id]) for run in (before, now)) for id in paired}
+        baseline = BaselineRun(made_summary(before, "base"), paired, pairs)
+    write_atomically(file, report_page(made_summary(now, "run", **fields), now, baseline, in_a_hurry))
+    return file
