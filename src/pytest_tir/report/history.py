@@ -1,0 +1,122 @@
+"""A history's sentences and tables, and those as lines for a terminal and as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pytest_tir.core.text import counted, one_line
+from pytest_tir.gate.history import Comparison, History
+from pytest_tir.report.content import Table, percent
+from pytest_tir.report.layout import points
+from pytest_tir.report.markdown import markdown_sentence, markdown_table
+from pytest_tir.report.terminal import table_lines
+
+BROKEN_TITLE = "Samples that broke and stayed broken"
+LEGEND = 'Changes are in points, on the samples that both runs have. "decline" marks a drop beyond noise.'
+_LONGEST_HEADING = 16
+_MOST_NAMES = 100  # for each run, in the terminal and in Markdown
+
+
+def headings(history: History) -> list[str]:
+    """What each run is called in tables: its name where all are short and distinct, and else its number."""
+    names = [point.run.name for point in history.points]
+    if len(set(names)) == len(names) and max(map(len, names)) <= _LONGEST_HEADING:
+        return names
+    return [f"run {number}" for number in range(1, len(names) + 1)]
+
+
+def conclusion(history: History) -> str:
+    names = headings(history)
+    for name, point in reversed(list(zip(names, history.points, strict=True))):
+        if point.against_first and (changes := point.against_first.changes):
+            overall = changes["overall"]
+            declined = [row for row, change in changes.items() if change.is_decline and row != "overall"]
+            return (
+                f"From {names[0]} to {name}, overall changed by {points(overall.value)} points "
+                f"(95% interval {points(overall.low)} to {points(overall.high)}): "
+                f"{'a decline' if overall.is_decline else 'no drop beyond noise'}."
+                + (f" Subsets in decline: {', '.join(declined)}." if declined else "")
+            )
+    return f"No run can be compared with {names[0]}."
+
+
+def tables(history: History) -> dict[str, Table]:
+    """By their titles."""
+    names, later = headings(history), history.points[1:]
+    runs = [
+        [
+            name,
+            summary.run_dir or "",
+            summary.model,
+            summary.started[:10],
+            f"{len(point.run.scores):,}",
+            summary.headline,
+        ]
+        for name, point in zip(names, history.points, strict=True)
+        for summary in [point.run.summary]
+    ]
+    accuracies = [
+        [row, *(percent(p.accuracies[row].value) if row in p.accuracies else "not run" for p in history.points)]
+        for row in history.rows
+    ]
+
+    def changes(comparisons: Sequence[Comparison | None]) -> Table:
+        rows = [[row, *(_change_cell(comparison, row) for comparison in comparisons)] for row in history.rows]
+        return [["subset", *names[1:]], *rows]
+
+    found = {
+        "Runs": [["run", "folder", "model", "started", "samples", "verdict"], *runs],
+        "Accuracy": [["subset", *names], *accuracies],
+        f"Change against the first run, {names[0]}": changes([point.against_first for point in later]),
+    }
+    if len(later) > 1:
+        found["Change against the run before"] = changes([point.against_previous for point in later])
+    return found
+
+
+def _change_cell(comparison: Comparison | None, row: str) -> str:
+    if not comparison or not comparison.changes:
+        return "not comparable"
+    change = comparison.changes.get(row)
+    return "not paired" if change is None else f"{'decline ' if change.is_decline else ''}{points(change.value)}"
+
+
+def notes(history: History) -> Iterator[str]:
+    """Why runs are not comparable, and what to bear in mind of those that are."""
+    names = headings(history)
+    for place, point in enumerate(history.points):
+        comparisons = {each.earlier: each for each in (point.against_first, point.against_previous) if each}
+        for earlier, comparison in comparisons.items():
+            if not comparison.changes:
+                yield f"{names[place]} is not comparable with {names[earlier]}: {' '.join(comparison.notes)}"
+            elif comparison.notes:
+                yield f"{names[place]} against {names[earlier]}: {' '.join(comparison.notes)}"
+        if point.against_previous and (earlier := point.against_previous.earlier) != place - 1:
+            yield f"The run before {names[place]} is {names[earlier]}: the nearest that is comparable."
+
+
+def broken_lines(history: History, most_names: int | None = _MOST_NAMES) -> list[str]:
+    names, lines = headings(history), []
+    for place, samples in history.broken.items():
+        shown = samples[:most_names]
+        rest = f", and {len(samples) - len(shown):,} more that -o FILE.html lists" if shown != samples else ""
+        lines.append(f"Since {names[place]}, {counted(len(samples), 'sample')}: {', '.join(shown)}{rest}")
+    return lines or ["None."]
+
+
+def history_lines(history: History) -> list[str]:
+    lines = []
+    for title, table in tables(history).items():
+        lines += [one_line(title), *table_lines(table), ""]
+    lines += [LEGEND, *(f"note: {one_line(note)}" for note in notes(history)), ""]
+    lines += [f"{BROKEN_TITLE}:", *(f"- {one_line(line, 20_000)}" for line in broken_lines(history)), ""]
+    return [*lines, one_line(conclusion(history))]
+
+
+def history_markdown(history: History) -> str:
+    blocks = ["## TIR history", markdown_sentence(conclusion(history))]
+    for title, table in tables(history).items():
+        blocks += [f"### {markdown_sentence(title)}", markdown_table(table)]
+    blocks += [LEGEND, *(f"> {markdown_sentence(note)}" for note in notes(history)), f"### {BROKEN_TITLE}"]
+    blocks.append("\n".join(f"- {markdown_sentence(line, 20_000)}" for line in broken_lines(history)))
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,40 @@
+"""Puts a history's page together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_tir.gate.history import Estimate, History
+from pytest_tir.report import history as content
+from pytest_tir.report.layout import Axis
+from pytest_tir.report.page.document import render
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    estimates: Sequence[Estimate | None]  # by run
+    is_change: bool = False
+
+    @property
+    def axis(self) -> Axis:
+        return Axis.spanning(bound for each in self.estimates if each for bound in (each.low, each.high))
+
+
+def history_page(history: History) -> Iterator[str]:
+    accuracy = {row: [point.accuracies.get(row) for point in history.points] for row in history.rows}
+    changes = [point.against_first.changes if point.against_first else None for point in history.points]
+    overall_changes = [Estimate(0, 0, 0) if each is None else each.get("overall") for each in changes]
+    return render(
+        "history.html",
+        content=content,
+        history=history,
+        headings=content.headings(history),
+        is_comparable=[change is not None for change in overall_changes],
+        overall=[
+            Plot("Overall accuracy", accuracy.pop("overall")),
+            Plot("Change against the first run, in points", overall_changes, is_change=True),
+        ],
+        subsets=[Plot(row, estimates) for row, estimates in accuracy.items()],
+    )
