@@ -28,7 +28,13 @@ subsets:
 #     overall: 0.39
 #     subsets: {maze: 0.30}
 
-# For --baseline: the chance of a false alarm in a whole run, and a drop to tolerate.
+# For --baseline: the chance of a false alarm in a whole run, a drop to tolerate, and the drop that a pass must rule out.
 # baseline:
 #   false_alarm_rate: 5%
 #   tolerance: 0%
+#   margin: {overall: 5%, subsets: 20%}
+
+# The largest change against the baseline, for a release that should change only the server.
+# limits:
+#   prompt_tokens: 1%
+#   replies_changed: 10%

@@ -11,11 +11,13 @@ TIR_BASELINE     a folder that must exist (default: tir-baseline/, if there is o
 TIR_DATASET      as --dataset
 TIR_THRESHOLDS   as --thresholds
 TIR_OPTIONS      more options for `tir run`, quoted as in a shell
+TIR_MAX_TIME     as --max-time, for all attempts at a shard together
 TIR_ATTEMPTS     how often a shard is started (default 3), TIR_PAUSE seconds apart (default 60)
 """
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -66,23 +68,39 @@ def shard():
     folder = SHARDS / part.replace("/", "-of-")
     command = ["run", f"--model={setting('MODEL')}", f"--shard={part}", *options("API_URL", "DATASET")]
     # A shard is not gated, but with the baseline at hand it refuses an unfit one before any request.
-    command += [*baseline_options(), f"--junitxml={folder}/junit.xml", *shlex.split(setting("OPTIONS"))]
+    command += [*baseline_options(), f"--junitxml={folder}/junit.xml"]
+    pause, end = float(setting("PAUSE", "60")), time.monotonic() + max_seconds()
+
+    def attempt(place):
+        cap = [f"--max-time={max(1, end - time.monotonic()):.0f}"] if setting("MAX_TIME") else []
+        return tir(*command, *cap, *shlex.split(setting("OPTIONS")), f"{place}={folder}")
+
     # The first attempt never resumes: replies from an earlier workflow run may come from other weights.
-    code = tir(*command, f"--run-dir={folder}")
+    code = attempt("--run-dir")
     has_started = code != USAGE_ERROR
     for _ in range(int(setting("ATTEMPTS", "3")) - 1):
         # Below 0 it was killed. Once it has started, a usage error means that the server is not back yet.
-        if not has_started or not (code < 0 or code in (INCOMPLETE, USAGE_ERROR)) or is_capped(folder):
+        is_unfinished = has_started and (code < 0 or code in (INCOMPLETE, USAGE_ERROR))
+        if not is_unfinished or not may_resume(folder) or time.monotonic() + pause >= end:
             break
-        time.sleep(float(setting("PAUSE", "60")))
-        code = tir(*command, f"--resume={folder}" if summary(folder) else f"--run-dir={folder}")
+        time.sleep(pause)
+        code = attempt("--resume" if summary(folder) else "--run-dir")
     return INCOMPLETE if code < 0 or (has_started and code == USAGE_ERROR) else code
 
 
-def is_capped(folder):
-    """Resuming would get round a cap that the user set."""
-    reasons = (summary(folder) or {}).get("reasons", [])
-    return any(reason.startswith(("--token-budget", "--max-time")) for reason in reasons)
+def max_seconds():
+    if not setting("MAX_TIME"):
+        return float("inf")
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)([smh]?)", setting("MAX_TIME"))):
+        raise Refused(f"TIR_MAX_TIME must be a time such as 90, 160m or 3h, not {setting('MAX_TIME')!r}.")
+    return float(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)
+
+
+def may_resume(folder):
+    """An inconclusive run exits 2 as well, but has all its replies. Nor may a resume get round the user's cap."""
+    run = summary(folder) or {}
+    is_capped = any(reason.startswith(("--token-budget", "--max-time")) for reason in run.get("reasons", []))
+    return run.get("verdict") != "inconclusive" and not is_capped
 
 
 def merge():
@@ -91,7 +109,13 @@ def merge():
     if not (shards := sorted(path.parent for path in SHARDS.glob("*/run.json"))):
         print("verdict: incomplete. No shard has run.")
         return INCOMPLETE
-    return tir("merge", *shards, f"--run-dir={RELEASE}", f"--junitxml={RELEASE}/junit.xml", *gate)
+    code = tir("merge", *shards, f"--run-dir={RELEASE}", f"--junitxml={RELEASE}/junit.xml", *gate)
+    if code == INCOMPLETE and (summary(RELEASE) or {}).get("verdict") == "inconclusive":
+        print(
+            "Don't start this workflow again as it is: trying until it passes lets a worse model through. "
+            "Settle this run as said above, and for the next release put --repeats in TIR_OPTIONS."
+        )
+    return code
 
 
 def promote():

@@ -1,20 +1,25 @@
 """The statistics, against SciPy, against brute force, and in seeded simulations."""
 
 import itertools
+import math
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 
-from pytest_tir.gate.calibration import calibrate
-from pytest_tir.gate.early_stop import EarlyStop, turn_of
-from pytest_tir.gate.statistics import detectable_drop, drop_p_value, interval, lowest_passing
-from pytest_tir.gate.verdict import Gate, evaluate_gate, rows_of
-
-SELECTED = {"a": list(range(100)), "b": list(range(100, 200))}
-SIZES = {"a": 100, "b": 100}
+from pytest_tir.gate import looks
+from pytest_tir.gate.paired import Pairs
+from pytest_tir.gate.statistics import (
+    detectable_drop,
+    drop_p_value,
+    interval,
+    lowest_change,
+    lucky_chance,
+    whole_bounds,
+)
 
 
 @given(st.integers(0, 60), st.integers(1, 60))
@@ -22,19 +27,6 @@ def test_the_interval_is_wilsons(right, wrong):
     n = right + wrong
     expected = stats.binomtest(right, n).proportion_ci(method="wilson")
     assert interval(right / n, n) == pytest.approx(tuple(expected), abs=1e-9)
-
-
-@given(st.integers(0, 30), st.integers(1, 30), st.floats(0.01, 0.99))
-def test_a_part_fails_when_its_upper_bound_is_below_the_floor(right, wrong, floor):
-    n = right + wrong
-    assert (right / n < lowest_passing(floor, n, is_whole=False)) == (interval(right / n, n)[1] < floor)
-
-
-def test_a_score_at_the_floor_passes():
-    scores = dict.fromkeys(range(200), 0.1 + 0.2) | dict.fromkeys(range(100), 0.7 - 0.4)
-    assert all(
-        check.passed for check in evaluate_gate(Gate(SIZES, {"a": 0.3, "overall": 0.3}), SELECTED, scores, {})[1]
-    )
 
 
 @given(st.integers(1, 200), st.integers(0, 200))
@@ -67,45 +59,81 @@ def test_the_detectable_drop_is_caught_about_four_times_in_five():
     assert 0.72 < sum(drop_p_value(changes) <= 0.03 for changes in runs) / 400 < 0.92
 
 
-def test_the_levels_stay_within_the_budget():
-    levels = Gate(SIZES, has_baseline=True).levels(SELECTED)
-    assert 0.025 <= levels["overall"] < sum(levels.values()) < 0.05
-
-
-def stops_after(gate, arrivals):
-    watcher = EarlyStop(gate, SELECTED)
-    return next((n for n, (id, before, now) in enumerate(arrivals, 1) if watcher.add(id, now, (before, now))), None)
-
-
 @pytest.mark.parametrize(
-    "gate", [Gate(SIZES, has_baseline=True), Gate(SIZES, {"overall": 0.3})], ids=["baseline", "floor"]
+    ("right", "n", "size"), [(0, 1, 110), (1, 1, 50), (0, 50, 120), (42, 99, 100), (9, 20, 60), (300, 700, 1215)]
 )
-def test_early_stopping_ignores_that_bad_replies_come_first(gate):
+def test_the_bounds_of_a_part_are_the_hypergeometric_ones(right, n, size):
+    whole = np.arange(size + 1)
+    low = whole[stats.hypergeom.sf(right - 1, size, whole, n) > 0.05].min()
+    high = whole[stats.hypergeom.cdf(right, size, whole, n) > 0.025].max()
+    assert whole_bounds(right, n, size, 0.05, 0.025) == pytest.approx((low / size, high / size))
+
+
+def test_partial_credit_lies_between_the_whole_scores_around_it():
+    below, between, above = (whole_bounds(total, 20, 1000, 0.05, 0.05) for total in (8, 8.5, 9))
+    assert all(below[end] < between[end] < above[end] for end in (0, 1))
+
+
+@given(st.integers(0, 40), st.integers(0, 40), st.floats(0.01, 0.99))
+def test_the_chance_of_lucky_guesses_is_binomial(right, wrong, rate):
+    assert lucky_chance(right, right + wrong, rate) == pytest.approx(stats.binom.sf(right - 1, right + wrong, rate))
+
+
+@pytest.mark.parametrize(("lost", "gained", "n"), [(200, 164, 1215), (4, 0, 10), (0, 0, 52), (3, 9, 100), (0, 5, 30)])
+def test_with_whole_scores_the_lowest_change_is_tangos_bound(lost, gained, n):
+    def excess(change):
+        """Tango (1998), with the share of losses that is likeliest under this true change."""
+        b = -gained - lost + (2 * n - gained + lost) * change
+        losses = (math.sqrt(b**2 + 8 * n * lost * change * (1 - change)) - b) / (4 * n)
+        score = (gained - lost - n * change - 0.5) / math.sqrt(n * (2 * losses + change * (1 - change)))
+        return score - stats.norm.isf(0.05)
+
+    expected = optimize.brentq(excess, -0.999, (gained - lost) / n - 1e-6)
+    changes = [-1] * lost + [1] * gained + [0] * (n - lost - gained)
+    assert lowest_change(changes, 0.05) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("n", "margin"), [(10, 0.2), (16, 0.2), (30, 0.2), (60, 0.05), (100, 0.05)])
+@pytest.mark.parametrize("gains", [0, 0.02, 0.15])
+def test_a_drop_of_the_margin_is_ruled_out_at_most_one_time_in_twenty(n, margin, gains):
+    """Summed exactly over the outcomes, at the level that a run of one round has."""
+    chance, level = 0, 0.05 / (1 + looks.ADDED)
+    for gained in range(n // 3 + 1 if gains else 1):
+        for lost in range(n - gained + 1):
+            if lowest_change([-1] * lost + [1] * gained + [0] * (n - lost - gained), level) < -margin:
+                break
+            shares = [gains + margin, gains, 1 - 2 * gains - margin]
+            chance += stats.multinomial.pmf([lost, gained, n - lost - gained], n, shares)
+    assert chance <= 0.05
+
+
+@pytest.mark.parametrize("limits", [[4], [1, 4], [2, 1, 3, 4]])
+@pytest.mark.parametrize("averaging", [0.5, 1])
+def test_all_looks_together_spend_their_rate(limits, averaging):
+    rounds = np.arange(1, 5)
+    variances = 1 - averaging + averaging / rounds
+    correlations = np.minimum.outer(variances, variances) / np.sqrt(np.outer(variances, variances))
+    bars = [stats.norm.isf(looks.level_at(look, limits, 0.03, averaging)) for look in range(1, 5)]
+    crossed = 1 - stats.multivariate_normal(cov=correlations, seed=0).cdf(bars)
+    added = {1: 0, 2: 3 / 4, 4: 15 / 16}[len(limits)]
+    assert crossed == pytest.approx(0.03 * (1 + looks.ADDED * added), rel=0.01)
+
+
+def test_a_later_command_changes_no_earlier_look():
+    assert looks.level_at(1, [1], 0.03, 0.5) == looks.level_at(1, [1, 8], 0.03, 0.5) == 0.03
+    assert looks.level_at(3, [4], 0.03, 0.5) == looks.level_at(3, [4, 1, 9], 0.03, 0.5)
+
+
+@pytest.mark.parametrize("accuracy", [0.1, 0.9])
+def test_one_round_against_many_repeats_raises_no_more_alarms(accuracy):
     rng = random.Random(0)
-    for _ in range(15):
-        good = [(id, float(rng.random() < 0.5), float(rng.random() < 0.5)) for id in sorted(range(200), key=turn_of)]
-        assert stops_after(gate, sorted(good, key=lambda sample: sample[2])) is None
-    assert stops_after(gate, [(id, before, 0.0) for id, before, _ in good]) < 60
+
+    def run(repeats):
+        return [[float(rng.random() < accuracy) for _ in range(repeats)] for _ in range(20)]
+
+    assert sum(Pairs(run(8), run(1)).p_value(0) <= 0.03 for _ in range(600)) / 600 <= 0.04
 
 
-def test_one_slow_reply_does_not_hold_up_early_stopping():
-    arrivals = [(id, 1.0, 0.0) for id in sorted(range(200), key=turn_of)]
-    assert stops_after(Gate(SIZES, has_baseline=True), arrivals[1:]) < 25
-
-
-@pytest.mark.parametrize("accuracy", [0.1, 0.5, 0.98])
-def test_an_equally_good_run_passes_calibrated_floors(accuracy):
-    rng, failures = random.Random(0), 0
-    for _ in range(300):
-        first, second = ({id: float(rng.random() < accuracy) for id in range(200)} for _ in range(2))
-        floors = {name: floor for name, (_, floor) in calibrate(rows_of(SELECTED), [first]).items()}
-        failures += not all(check.passed for check in evaluate_gate(Gate(SIZES, floors), SELECTED, second, {})[1])
-    assert failures <= 4
-
-
-def test_identical_repeats_do_not_tighten_the_floors():
-    run, other = ({id: float((id + shift) % 2) for id in range(200)} for shift in (0, 1))
-    once, repeated, varied = (
-        calibrate(rows_of(SELECTED), runs)["overall"][1] for runs in ([run], [run, run], [run, other])
-    )
-    assert 0.3 < once == repeated < varied < 0.5
+def test_identical_repeats_are_no_further_evidence():
+    once, often = (Pairs([[1] * repeats] * 3, [[0] * repeats] * 3).p_value(0) for repeats in (1, 8))
+    assert once == often == Pairs([[1] * 8] * 3, [[0]] * 3).p_value(0) == pytest.approx(1 / 8)

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import math
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist, fmean, variance
+from statistics import NormalDist
 
-from pytest_tir.core.summary import Selection
-from pytest_tir.gate.statistics import CALIBRATED_FLOORS_SHARE
+from pytest_tir.core.sample import SampleId
+from pytest_tir.core.summary import Request, Selection, Setup
+from pytest_tir.gate.statistics import CALIBRATED_FLOORS_SHARE, mean, spread
 from pytest_tir.gate.thresholds import DEFAULT_FALSE_ALARM_RATE
 
 FALSE_ALARM_RATE = DEFAULT_FALSE_ALARM_RATE * CALIBRATED_FLOORS_SHARE
+_LONGEST_VALUE = 60
 
 
-def calibrate(rows: Selection, runs: Sequence[Mapping[int, float]]) -> dict[str, tuple[float, float]]:
-    """Each row's mean accuracy and its floor. Half of the false-alarm rate goes to overall."""
+def calibrate(rows: Selection, runs: Sequence[Mapping[SampleId, float]]) -> dict[str, tuple[float, float]]:
+    """Each row's mean accuracy and its floor, which is 0 where the samples can't give one.
+
+    Each round of a run with repeats is one of `runs`. Half of the false-alarm rate goes to overall.
+    """
     subsets = len(rows.keys() - {"overall"})
     floors = {}
     for name, ids in rows.items():
         scores = [[run[id] for run in runs] for id in ids]
-        accuracy = fmean(map(fmean, scores))
+        accuracy = mean([mean(own) for own in scores])
         # More runs sharpen the mean only as far as they differ: repeats at temperature 0 tell nothing new.
-        averaged_out = fmean(map(variance, scores)) * (1 - 1 / len(runs)) if len(runs) > 1 else 0
+        averaged_out = mean([spread(own) for own in scores]) * (1 - 1 / len(runs))
         level = FALSE_ALARM_RATE / 2 / (1 if name == "overall" else subsets)
         floors[name] = accuracy, _floor(accuracy, len(ids), averaged_out, NormalDist().inv_cdf(1 - level))
     return floors
@@ -32,6 +39,40 @@ def _floor(accuracy: float, n: int, averaged_out: float, z: float) -> float:
     floor = 0.0
     for _ in range(50):
         pooled = (accuracy + floor) / 2
-        spread = max(pooled * (1 - pooled), 2 * pooled * (1 - pooled) - averaged_out)
-        floor = max(0.0, accuracy - z * math.sqrt(spread / n))
+        variance = max(pooled * (1 - pooled), 2 * pooled * (1 - pooled) - averaged_out)
+        floor = max(0.0, accuracy - z * math.sqrt(variance / n))
     return math.floor(floor * 1000) / 1000
+
+
+def conditions(setup: Setup) -> dict[str, str]:
+    """What a run's scores depend on besides the model and the data, as `made_under` in thresholds.yaml has it."""
+    found = {"judge": setup.judge and str(setup.judge)}
+    if setup.request:
+        found |= {name: getattr(setup.request, name) for name in Request.__struct_fields__}
+    return {name: _short(value) for name, value in found.items()}
+
+
+def _short(value: object) -> str:
+    """One line of printable ASCII, or a digest of what would not fit one."""
+    if value is None:
+        return "none"
+    text = (
+        f"{value:g}"
+        if isinstance(value, float)
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, sort_keys=True)
+    )
+    if len(text) <= _LONGEST_VALUE and text.isascii() and text.isprintable():
+        return text
+    return f"sha256:{hashlib.sha256(ascii(text).encode()).hexdigest()[:16]}"
+
+
+def mismatches(made_under: Mapping[str, str], setup: Setup) -> list[str]:
+    """How the run differs from what floors were made under. What either side does not say is not compared."""
+    now = conditions(setup)
+    return [
+        f"{name} was {value!r} and is now {now[name]!r}"
+        for name, value in made_under.items()
+        if now.get(name, value) != value
+    ]

@@ -111,7 +111,9 @@ class Watcher:
     def _floor_claim(self, check: Check, floor: Floor, value: Callable[[float], float], level: float) -> _Claim:
         gate, weights = self._gate, floor.weights
         # The first round's own mean decides a floor only if it has every sample, and no more rounds must follow.
-        is_finite = len(weights) == floor.size and (gate.most_rounds == 1 or gate.looks_each_round)
+        # A pass does without that help: the order is the same in every run, so its luck would be too.
+        is_final = len(weights) == floor.size and (gate.most_rounds == 1 or gate.looks_each_round)
+        is_finite = is_final and not check.passed
         bet = Bet(dict.fromkeys(weights, 0.0), value(floor.accuracy) + ROUNDING, level, _stakes(check), is_finite)
         return _Claim(check, bet, lambda id, score: weights[id] * value(score))
 

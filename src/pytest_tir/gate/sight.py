@@ -17,7 +17,7 @@ _NO_BETTER = 0.05
 @dataclass(frozen=True)
 class Sight:
     read_word: bool
-    guess_rates: Mapping[str, float] = field(default_factory=dict)  # by subset; needed only if it read no word
+    guess_rates: Mapping[str, float] = field(default_factory=dict)  # of each subset's best fixed guess, if it read none
 
 
 def sight_check(sight: Sight, scores: Mapping[str, Sequence[float]]) -> Check:
@@ -27,7 +27,7 @@ def sight_check(sight: Sight, scores: Mapping[str, Sequence[float]]) -> Check:
     subsets = [(sum(own), len(own), sight.guess_rates[name]) for name, own in scores.items()]
     total, n = sum(total for total, _, _ in subsets), sum(n for _, n, _ in subsets)
     guessed = sum(n * rate for _, n, rate in subsets) / n
-    # A weak model may show its sight in one subset alone. With one subset, the two tests are the same.
+    # A weak model may show its sight in one subset alone.
     level = BLIND_PASS_RATE / 2
     is_better = statistics.lucky_chance(total, n, guessed) <= level or any(
         statistics.lucky_chance(*subset) <= level / len(subsets) for subset in subsets

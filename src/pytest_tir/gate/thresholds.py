@@ -13,21 +13,12 @@ import yaml
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import read_limited
-from pytest_tir.core.summary import DataIdentity
+from pytest_tir.core.summary import DataIdentity, Request
 from pytest_tir.core.text import one_line, suggest
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
 LIMIT_NAMES = ("prompt_tokens", "completion_tokens", "latency", "replies_changed", "drift")
-CONDITION_NAMES = (
-    "judge",
-    "tools",
-    "max_turns",
-    "max_tokens",
-    "max_pixels",
-    "temperature",
-    "system_prompt",
-    "extra_body",
-)
+CONDITION_NAMES = ("judge", *Request.__struct_fields__)
 _FRACTION = "a fraction such as 0.45 or a percentage such as 45%"
 _NO_BREAK = "a no-break space, as text copied from a web page may. Replace it with a plain one."
 Floors = dict[str, float]  # by subset, and "overall"

@@ -25,16 +25,18 @@ def tables(summary: Summary) -> list[Table]:
         "turns": lambda row: "-" if row.mean_turns is None else f"{row.mean_turns:.1f}",
         "tool calls": lambda row: str(row.tool_calls or 0),
         "used tools": lambda row: f"{row.used_tools or 0}/{row.n}",
+        "disagrees": lambda row: percent(row.disagreement),
         "verdict": lambda row: row.verdict,
     }
     unused = [] if summary.judge else ["rules alone"]
     unused += [] if summary.overall.mean_turns else ["turns", "tool calls", "used tools"]
+    unused += ["disagrees"] if summary.overall.disagreement is None else []
     names = [name for name in columns if name not in unused]
     scores = [["subset", *names]] + [
         [subset, *(columns[name](row) for name in names)] for subset, row in summary.rows.items()
     ]
     changes = [[subset, *_change_cells(row.change)] for subset, row in summary.rows.items() if row.change]
-    header = ["subset", "baseline", "change", "95% interval", "lost", "gained", "could catch"]
+    header = ["subset", "baseline", "change", "95% interval", "lost", "gained", "could catch", "rules out"]
     return [scores, [header, *changes]] if changes else [scores]
 
 
@@ -46,6 +48,7 @@ def _change_cells(change: Change) -> list[str]:
         str(change.lost),
         str(change.gained),
         "-" if change.detectable is None else f"{-100 * change.detectable:.1f}",
+        "-" if change.ruled_out is None else f"{-100 * change.ruled_out:.1f}" if change.ruled_out else "any drop",
     ]
 
 
