@@ -11,7 +11,8 @@ from pathlib import Path
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 import pytest_tir
-from demo import MODEL, download, serve
+from demo import serve
+from local_model import MODEL, download
 from pytest_tir.cli.main import main as tir
 from pytest_tir.providers.probe import QUESTION
 from pytest_tir.store.folder import read_run
