@@ -44,6 +44,8 @@ jobs:
   shard:
     needs: data
     runs-on: ubuntu-latest
+    # A job that times out uploads nothing, so the shard's --max-time ends it first. Change the two together.
+    timeout-minutes: 360
     strategy:
       fail-fast: false
       matrix:
@@ -60,6 +62,7 @@ jobs:
           key: tir-data-1-${{ vars.TIR_DATASET }}
       - run: python ci/gate.py shard
         env:
+          TIR_MAX_TIME: 340m
           TIR_SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
           TIR_API_KEY: ${{ secrets.TIR_API_KEY }}
           TIR_JUDGE_API_KEY: ${{ secrets.TIR_JUDGE_API_KEY }}

@@ -30,7 +30,10 @@ tir-shard:
   extends: .tir
   needs: [tir-data]
   parallel: 4
+  # A job that times out uploads nothing, so the shard's --max-time ends it first. Change the two together.
+  timeout: 3h
   variables:
+    TIR_MAX_TIME: 160m
     TIR_SHARD: $CI_NODE_INDEX/$CI_NODE_TOTAL
   script:
     - python ci/gate.py shard
