@@ -81,6 +81,8 @@ def test_any_prompt_survives_a_spreadsheet(tmp_path_factory, prompt, delimiter):
     ("row", "answer", "tolerance"),
     [
         ("3,5;1.png;0,1;", "3.5", "0.1"),
+        ("1\xa0234,5;1.png;1;", "1234.5", "1"),
+        ("1,25E+03;1.png;5,0E-01;", "1250", "0.5"),
         ("1.234,5 kg;1.png;;Number", "1234.5 kg", None),
         ("3,5;1.png;;set", "3,5", None),
     ],
@@ -104,6 +106,7 @@ def test_a_decimal_comma_is_read_where_the_row_settles_it(read, row, answer, tol
         ("1,t,What?,cat,1.png,['kitten']", "not valid JSON"),
         ("1;t;What?;3,5;1.png", "row 2 has the answer '3,5', whose comma"),
         ("1;t;What?;1,234;1.png\n2;t;What?;3,5;1.png", "row 2 has the answer '1,234', whose comma"),
+        ("1;t;What?;15.000;1.png\n2;t;What?;3,5;1.png", "row 2 has the answer '15.000', whose comma or point"),
         ("1,t,Gr\xf6\xdfe?,7,1.png", 'line 2: the text is not UTF-8. Save the file as "CSV UTF-8"'),
         ("", "holds no samples"),
     ],

@@ -6,8 +6,10 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,12 @@ from pytest_tir.data.records import field_name
 PARQUET_ADVICE = "Reading Parquet needs the extra pytest-tir[parquet], which installs pyarrow."
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 20
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+(?:\s?[^\d\s,;][^\d,;]*)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+(?:\s?[^\d\s,;][^\d,;]*)?")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}(?!\d)")
-_SHORTENED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_THOUSANDS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
+_SCIENTIFIC = re.compile(r"-?\d[.,]\d+E([-+]\d\d)")
+# From this exponent on, a spreadsheet saves a number such as a barcode without its last digits.
+_ROUNDED_EXPONENT = 11
 _FORMULA_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
 
 
@@ -48,7 +53,8 @@ def read_spreadsheet(path: Path, max_megabytes: int) -> dict[str, dict[str, Any]
                 f"A cell that holds {delimiter!r} needs double quotes around it."
             )
         if [field_name(cell) for cell in cells[: len(names)]] != names:  # joined files repeat the header
-            records[f"row {number}"] = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+            filled = ((name, cell) for name, cell in zip(names, cells, strict=False) if name and cell)
+            records[f"row {number}"] = {name: _as_it_looks(name, cell) for name, cell in filled}
     # Spreadsheets save with semicolons where numbers have a decimal comma.
     commas = [record["answer"] for record in records.values() if _DECIMAL_COMMA.fullmatch(record.get("answer", ""))]
     doubts_commas = delimiter == ";" and not all(map(_THOUSANDS_COMMA.match, commas))
@@ -81,22 +87,27 @@ def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[
         raise UsageError(f"{path}: row {number + 1} has a misplaced quote or too long a cell ({error}).") from None
 
 
+def _as_it_looks(name: str, cell: str) -> str:
+    """Without the differences that a spreadsheet does not show. A file's name must keep them."""
+    if name.startswith("image"):
+        return cell
+    if name == "answer":
+        cell = re.sub(r"(?<=\d)[\xa0\u202f](?=\d{3}\b)", "", cell)  # between thousands
+    return re.sub("[\xa0\u202f]", " ", unicodedata.normalize("NFC", cell))
+
+
 def _parse_cells(record: dict[str, Any], doubts_commas: bool) -> None:
     """Raises ValueError with the rest of a sentence that starts with the row's name."""
     for name in ("id", "prompt", "answer", "answers"):
         cell = record.get(name, "")
-        if _FORMULA_ERROR.fullmatch(cell) or _SHORTENED_NUMBER.fullmatch(cell):
+        scientific = _SCIENTIFIC.fullmatch(cell)
+        if _FORMULA_ERROR.fullmatch(cell) or (scientific and int(scientific[1]) >= _ROUNDED_EXPONENT):
             raise ValueError(f"has {cell!r} for {name!r}, so the spreadsheet lost the value. Enter it again as text")
-    answer = record.get("answer", "")
-    if doubts_commas and _DECIMAL_COMMA.fullmatch(answer):
-        is_number = "tolerance" in record or record.get("scorer", "").lower() == "number"
-        if is_number and not _THOUSANDS_COMMA.match(answer):
-            record["answer"] = answer.replace(".", "").replace(",", ".")
-        elif is_number or "scorer" not in record:
-            raise ValueError(
-                f"has the answer {answer!r}, whose comma may be a decimal sign or a separator. "
-                "Write a number with a decimal point and no commas, and a list with a space after each comma"
-            )
+    for name in record.keys() & {"answer", "tolerance"}:
+        if _SCIENTIFIC.fullmatch(record[name]):
+            record[name] = f"{Decimal(record[name].replace(',', '.')).normalize():f}"
+        elif name == "answer" and doubts_commas:
+            record[name] = _with_decimal_point(record[name], record.get("scorer", "").lower(), "tolerance" in record)
     for name in ("answer", "answers", "images", "meta_data", "metadata"):
         record[name] = _json_or_text(record[name], name) if name in record else None
     if isinstance(record["answers"], str):
@@ -104,6 +115,19 @@ def _parse_cells(record: dict[str, Any], doubts_commas: bool) -> None:
     if isinstance(record["images"], str):
         # A file's name may hold a comma, so one separates only after a suffix.
         record["images"] = re.split(r"[|;\n]|(?:(?<=\.\w{3})|(?<=\.\w{4})),", record["images"])
+
+
+def _with_decimal_point(answer: str, scorer: str, has_tolerance: bool) -> str:
+    """For a file that may write 3.5 as "3,5", which could also be a list. Raises ValueError unless the row tells."""
+    is_number = has_tolerance or scorer == "number"
+    if not (_DECIMAL_COMMA.fullmatch(answer) or _THOUSANDS_POINT.fullmatch(answer)) or (scorer and not is_number):
+        return answer
+    if is_number and "," in answer and not _THOUSANDS_COMMA.match(answer):
+        return re.sub(r"[. ](?=\d{3})", "", answer).replace(",", ".")
+    raise ValueError(
+        f"has the answer {answer!r}, whose comma or point may be a decimal sign or a separator. Write all numbers "
+        "with a decimal point and no separators, and lists with a space after each comma"
+    )
 
 
 def _json_or_text(cell: str, name: str) -> Any:
