@@ -4,8 +4,9 @@ import io
 import json
 import random
 import shutil
+from collections import Counter
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 SIZES = {
     "color": 100,
@@ -89,6 +90,55 @@ def draw_photos(folder):
         return photo(rng, (1200, 900), 0.14, "JPEG")
 
     return _draw(folder, _tasks(1215), image_of)
+
+
+def with_trailing_bytes(content):
+    """As a phone appends its own data after the end marker."""
+    return content + random.Random(len(content)).randbytes(4096).replace(b"\xff", b"\0")
+
+
+def as_mpo(content):
+    """With a preview as its second frame."""
+    image = Image.open(io.BytesIO(content))
+    image.save(buffer := io.BytesIO(), "MPO", save_all=True, append_images=[image.reduce(8)], quality=90)
+    return buffer.getvalue()
+
+
+def as_webp(content):
+    Image.open(io.BytesIO(content)).save(buffer := io.BytesIO(), "WEBP", quality=90)
+    return buffer.getvalue()
+
+
+def turned_by_exif(content):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    segment = exif.tobytes()
+    return content[:2] + b"\xff\xe1" + (len(segment) + 2).to_bytes(2) + segment + content[2:]
+
+
+# Percentages of the JPEGs of each width: the largest photos, those straight from a camera, and those from the web.
+SHARES = {
+    6944: {bytes: 25, with_trailing_bytes: 50, as_mpo: 25},
+    4000: {bytes: 30, with_trailing_bytes: 50, as_mpo: 10, turned_by_exif: 10},
+    1200: {bytes: 77, with_trailing_bytes: 15, as_webp: 6, turned_by_exif: 2},
+}
+
+
+def draw_mixed(folder, photos):
+    """The plain photos again, as cameras and web sites save them. As in TIR-Bench, a name's suffix may be untrue."""
+    records = json.loads((photos / "TIR-Bench.json").read_bytes())
+    paths = iter(photos / record["image_1"] for record in records)
+    counts = {width: Counter() for width in SHARES}
+
+    def image_of(task):
+        content = next(paths).read_bytes()
+        if (width := Image.open(io.BytesIO(content)).width) not in SHARES:
+            return content
+        furthest_behind = min(SHARES[width], key=lambda change: (counts[width][change] + 0.5) / SHARES[width][change])
+        counts[width][furthest_behind] += 1
+        return furthest_behind(content)
+
+    return _draw(folder, [record["task"] for record in records], image_of)
 
 
 def draw_small(folder, count):
