@@ -1,0 +1,161 @@
+"""A seeded discrete-event simulation of a run against a model server, on a clock of its own."""
+
+import heapq
+import itertools
+import math
+import random
+from collections import deque
+from dataclasses import dataclass, field, replace
+
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.runner.concurrency import Concurrency
+
+
+@dataclass(frozen=True)
+class Server:
+    seconds: float = 2.0  # the mean time of a reply that has the server to itself
+    sigma: float = 0.0  # of the log-normal reply times
+    slots: int = 1024  # further requests queue
+    cores: float = 1024  # more running requests than this share the server's speed
+    thrashing: float = 1.0  # above 1, sharing also wastes some of that speed
+    counts_tokens: bool = True  # otherwise its usage says nothing about a reply's length
+    piece_seconds: float | None = None  # between streamed pieces
+    hidden_share: float = 0.0  # of a reply, before its first piece
+    per_second: float | None = None  # requests beyond this rate get 429
+    per_minute: int | None = None
+    at_once: int | None = None
+    hint: float | None = 1.0
+    cache: int | None = None  # more running requests than this all fail, as on llama-server
+    halfway: dict = field(default_factory=dict)  # the fields that change after half of the replies
+
+
+@dataclass(eq=False)
+class _Attempt:
+    sample: int
+    number: int
+    block: object
+    request: object
+    is_over: bool = False
+
+
+class Simulation:
+    def __init__(self, server, level=None, samples=1215, seed=0, timeout=3600.0, slowest_first=False):
+        self.server, self.samples, self.timeout, self.rng = server, samples, timeout, random.Random(seed)
+        self.lengths = [self.rng.lognormvariate(-(server.sigma**2) / 2, server.sigma) for _ in range(samples)]
+        if slowest_first:
+            self.lengths.sort(reverse=True)
+        self.now = self.progress = 0.0  # `progress` is the time that a running request has been served
+        self.concurrency = Concurrency(level, timeout, clock=lambda: self.now)
+        self.events, self.serving, self.ticket = [], [], itertools.count()
+        self.ready, self.queued, self.running = deque(), deque(), set()
+        self.started = self.done = self.errors = self.throttled = self.peak = 0
+        self.allowance, self.refilled, self.minutes = server.per_second or 0, 0.0, {}
+        self.levels = []  # the time, the replies so far and the level, at each change
+        self._run()
+
+    def _run(self):
+        while self.done < self.samples:
+            self._send()
+            speed = min(1, self.server.cores / max(1, len(self.running))) ** self.server.thrashing
+            served_at = self.now + (self.serving[0][0] - self.progress) / speed if self.serving else math.inf
+            is_served = not self.events or served_at <= self.events[0][0]
+            due, _, action, *args = heapq.heappop(self.serving if is_served else self.events)
+            then = max(self.now, served_at if is_served else due)
+            self.now, self.progress = then, self.progress + (then - self.now) * speed
+            action(*args)
+
+    def _send(self):
+        level = self.concurrency.level
+        if not self.levels or self.levels[-1][2] != level:
+            self.levels.append((self.now, self.done, level))
+        while self.started < self.samples and self.started - self.done < level:
+            self.ready.append((self.started, 0))
+            self.started += 1
+        while self.ready and self.concurrency.in_flight < level:
+            block = self.concurrency.request()
+            attempt = _Attempt(*self.ready.popleft(), block, block.__enter__())
+            self.peak = max(self.peak, self.concurrency.in_flight)
+            self._after(self.server.seconds / 200 * self.rng.random(), self._arrive, attempt)
+            self._after(self.timeout, self._time_out, attempt)
+
+    def _after(self, seconds, action, *args):
+        heapq.heappush(self.events, (self.now + seconds, next(self.ticket), action, *args))
+
+    def _after_serving(self, seconds, action, *args):
+        heapq.heappush(self.serving, (self.progress + seconds, next(self.ticket), action, *args))
+
+    def _arrive(self, attempt):
+        if self._is_over_limit():
+            self.throttled += 1
+            self._fail(attempt, Cause.THROTTLED)
+        else:
+            self.queued.append(attempt)
+            self._fill_slots()
+
+    def _is_over_limit(self):
+        server = self.server
+        if server.per_second:
+            self.allowance = min(server.per_second, self.allowance + (self.now - self.refilled) * server.per_second)
+            self.refilled, is_over = self.now, self.allowance < 1
+            self.allowance -= not is_over
+            return is_over
+        if server.per_minute:
+            self.minutes[self.now // 60] = self.minutes.get(self.now // 60, 0) + 1
+            return self.minutes[self.now // 60] > server.per_minute
+        return bool(server.at_once) and len(self.running) >= server.at_once
+
+    def _fill_slots(self):
+        while self.queued and len(self.running) < self.server.slots:
+            if not (attempt := self.queued.popleft()).is_over:
+                self.running.add(attempt)
+                seconds = self.server.seconds * self.lengths[attempt.sample]
+                self._after_serving(seconds, self._reply, attempt)
+                if self.server.piece_seconds:
+                    first = seconds * self.server.hidden_share + self.server.piece_seconds * self.rng.random()
+                    self._after_serving(first, self._piece, attempt)
+                if self.server.cache:
+                    self._after_serving(seconds / 2, self._check_cache)
+
+    def _check_cache(self):
+        if len(self.running) > self.server.cache:
+            for attempt in sorted(self.running, key=lambda attempt: attempt.sample):
+                self._fail(attempt, Cause.SLOTS_FULL)
+
+    def _piece(self, attempt):
+        if not attempt.is_over:
+            attempt.request.tokens_arrived()
+            self._after_serving(self.server.piece_seconds, self._piece, attempt)
+
+    def _reply(self, attempt):
+        if not attempt.is_over:
+            attempt.request.finished(round(500 * self.lengths[attempt.sample]) if self.server.counts_tokens else 170)
+            attempt.block.__exit__(None, None, None)
+            self._release(attempt)
+            self.done += 1
+            if self.done == self.samples // 2:
+                self.server = replace(self.server, **self.server.halfway)
+
+    def _time_out(self, attempt):
+        if not attempt.is_over:
+            self._fail(attempt, Cause.SILENT if attempt.request.first_token is None else Cause.OVERLONG)
+
+    def _fail(self, attempt, cause):
+        """Only a throttled request is tried again: any other fault that leaves the block counts as an error."""
+        hint = self.server.hint if cause is Cause.THROTTLED else None
+        try:
+            attempt.block.__exit__(Fault, Fault(cause, "simulated"), None)
+        except Fault as changed:
+            cause = changed.cause
+        self._release(attempt)
+        if cause is Cause.THROTTLED:
+            backoff = min(20, 0.25 * 2 ** min(attempt.number, 7)) * self.rng.uniform(0.5, 1.5)
+            wait = max(hint * self.rng.uniform(1, 1.1), min(backoff, 2)) if hint else backoff
+            self._after(wait, self.ready.append, (attempt.sample, attempt.number + 1))
+        else:
+            self.errors += 1
+            self.done += 1
+
+    def _release(self, attempt):
+        attempt.is_over = True
+        self.running.discard(attempt)
+        self._fill_slots()
