@@ -1,6 +1,6 @@
 """A system-call filter that keeps sandboxed code to one process, and to memory that its limit counts.
 
-Resource limits can't do this alone: the one on processes does not bind root, and the one on memory is per process.
+Resource limits can't do this alone: the one on processes counts threads too, and the one on memory is per process.
 """
 
 from __future__ import annotations
@@ -10,12 +10,16 @@ import platform
 import struct
 
 from pytest_tir.core.errors import SampleError
+from pytest_tir.tools import real_user
 
 # name: (x86_64, aarch64)
 _CLONE, _CLONE3 = (56, 220), (435, 435)
+_SETRESUID = (117, 147)
 _REFUSED = {
     "fork": (57, None),
     "vfork": (58, None),
+    "setuid": (105, 146),
+    "setreuid": (113, 145),
     "unshare": (272, 97),
     "ptrace": (101, 117),
     "memfd_create": (319, 279),
@@ -55,5 +59,7 @@ def program() -> bytes:
         (_IF_ANY_BIT, 1, 0, _CLONE_THREAD),
         refuse,
     ]
-    steps += [(_RETURN, 0, 0, _ALLOW)]
+    # The real user may change to the one that the limit on threads binds, and never back to root.
+    steps += [(_LOAD, 0, 0, _NUMBER), (_IF_EQUAL, 0, 3, _SETRESUID[column]), (_LOAD, 0, 0, _FIRST_ARGUMENT)]
+    steps += [(_IF_EQUAL, 1, 0, real_user.INSIDE), refuse, (_RETURN, 0, 0, _ALLOW)]
     return b"".join(struct.pack("HBBI", *step) for step in steps)

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import ast
-import base64
-import builtins
-import io
 import json
 import linecache
 import os
+import re
 import resource
 import signal
 import sys
@@ -16,75 +14,69 @@ import traceback
 from typing import Any
 
 SETUP = json.loads(sys.argv.pop())
-sys.path += [*SETUP["path"], os.path.dirname(__file__)]
+sys.path += ["/kernel", *SETUP["path"]]
+__package__ = "guest"
 
 from PIL import Image  # noqa: E402
 
-FLOOD_CHARACTERS = 5_000_000
+from . import notebook  # noqa: E402
+from .screen import LimitBroken, Screen  # noqa: E402
+
+screen = Screen(SETUP["output_characters"], SETUP["images_per_call"], SETUP["image_side"])
+LIBRARY_FOLDERS = sorted({*SETUP["path"], os.path.dirname(os.__file__)}, key=len, reverse=True)
 
 
-class LimitBroken(BaseException):
-    """Not an Exception, so that a retry loop in the model's code does not swallow it."""
+def restrict_process() -> None:
+    if SETUP["real_user"] is not None:
+        os.setresuid(SETUP["real_user"], -1, -1)
+        os.umask(0)  # libraries ask whether the real user may write to the folders that they make
+    limits = {
+        resource.RLIMIT_AS: SETUP["memory_megabytes"] << 20,
+        resource.RLIMIT_NPROC: SETUP["threads"],
+        resource.RLIMIT_NOFILE: 256,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, most in limits.items():
+        allowed = resource.getrlimit(kind)[1]
+        resource.setrlimit(kind, (most if allowed == resource.RLIM_INFINITY else min(most, allowed),) * 2)
 
 
-class Screen(io.TextIOBase):
-    """What one call prints and shows."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.head, self.tail, self.length = "", "", 0
-        self.images: list[str] = []
-
-    def write(self, text: str) -> int:
-        half = SETUP["output_characters"] // 2
-        room = half - len(self.head)
-        self.head += text[:room]
-        self.tail = (self.tail + text[room:][-half:])[-half:]
-        self.length += len(text)
-        if self.length > FLOOD_CHARACTERS:
-            raise LimitBroken("The code printed too much output, and was stopped.")
-        return len(text)
-
-    def text(self) -> str:
-        left_out = self.length - len(self.head) - len(self.tail)
-        return (
-            self.head + (f"\n[... output limit: {left_out} characters left out ...]\n" if left_out else "") + self.tail
-        )
-
-    def show(self, value: Any) -> None:
-        figure = getattr(value, "figure", None) if type(value).__module__.startswith("matplotlib") else None
-        if isinstance(value, Image.Image):
-            self._add_image(value)
-        elif figure is not None:
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format="png", bbox_inches="tight")
-            if pyplot := sys.modules.get("matplotlib.pyplot"):
-                pyplot.close(figure)
-            self._add_image(Image.open(buffer))
-        elif isinstance(value, list | tuple) and value and all(isinstance(item, Image.Image) for item in value):
-            for item in value:
-                self._add_image(item)
-        elif value is not None:
-            print(repr(value))
-
-    def show_figures(self) -> None:
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            for number in pyplot.get_fignums():
-                self.show(pyplot.figure(number))
-
-    def _add_image(self, image: Image.Image) -> None:
-        if len(self.images) >= SETUP["images_per_call"]:
-            raise LimitBroken(f"One call can show at most {SETUP['images_per_call']} images.")
-        shown = image.convert("RGBA" if image.has_transparency_data else "RGB")
-        shown.thumbnail((SETUP["image_side"], SETUP["image_side"]))
-        buffer = io.BytesIO()
-        shown.save(buffer, "PNG", compress_level=1)
-        self.images.append(base64.b64encode(buffer.getvalue()).decode())
+def image_variable(file_name: str) -> Image.Image | str:
+    if SETUP["image_variable"] == "path":
+        return os.path.abspath(file_name)
+    image = Image.open(file_name)
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
-screen = Screen()
+def mend_image_paths(tree: ast.Module) -> None:
+    """Thyme assigns paths from its training data to image_path, and its own harness puts the real one back."""
+    for node in tree.body:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str(path)) as constant):
+                if name in SETUP["variables"] and not os.path.exists(path):
+                    constant.value = os.path.abspath(SETUP["variables"][name])
+
+
+def run(code: str, namespace: dict[str, Any]) -> None:
+    code = re.sub(r"(?m)^%matplotlib.*", "", code)
+    linecache.cache["<code>"] = (len(code), None, code.splitlines(keepends=True), "<code>")
+    tree = ast.parse(code, "<code>")
+    notebook.import_usual_names(tree, namespace)
+    if SETUP["image_variable"] == "path":
+        mend_image_paths(tree)
+    last = tree.body[-1] if tree.body else None
+    if isinstance(last, ast.Expr):
+        tree.body.pop()
+    try:
+        exec(compile(tree, "<code>", "exec"), namespace)
+        if isinstance(last, ast.Expr):
+            screen.show(eval(compile(ast.Expression(last.value), "<code>", "eval"), namespace))
+    except SystemExit as ending:
+        if ending.code:
+            raise
+    # A figure that was saved and named would otherwise be shown twice.
+    if not (SETUP["show_printed_paths"] and screen.show_printed_paths()):
+        screen.show_open_figures()
 
 
 def out_of_time(number: int, _: object) -> None:
@@ -92,16 +84,16 @@ def out_of_time(number: int, _: object) -> None:
     raise LimitBroken(f"The code broke the time limit of {seconds:g} s, and was stopped.")
 
 
-def run(code: str, namespace: dict[str, Any]) -> None:
-    linecache.cache["<code>"] = (len(code), None, code.splitlines(keepends=True), "<code>")
-    tree = ast.parse(code, "<code>")
-    last = tree.body[-1] if tree.body else None
-    if isinstance(last, ast.Expr):
-        tree.body.pop()
-    exec(compile(tree, "<code>", "exec"), namespace)
-    if isinstance(last, ast.Expr):
-        screen.show(eval(compile(ast.Expression(last.value), "<code>", "eval"), namespace))
-    screen.show_figures()
+def run_in_time(code: str, namespace: dict[str, Any]) -> None:
+    try:
+        signal.signal(signal.SIGPROF, out_of_time)
+        signal.signal(signal.SIGALRM, out_of_time)
+        signal.setitimer(signal.ITIMER_PROF, SETUP["processor_seconds"])
+        signal.setitimer(signal.ITIMER_REAL, SETUP["clock_seconds"])
+        run(code, namespace)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def explain(error: BaseException) -> str:
@@ -113,24 +105,24 @@ def explain(error: BaseException) -> str:
         return f"{text}The memory limit is {SETUP['memory_megabytes']} MB."
     if isinstance(error, PermissionError) and error.errno == 1:
         return f"{text}The limit is one process: threads work, and new processes don't."
+    if isinstance(error, RuntimeError) and "start new thread" in text:
+        return f"{text}The limit is {SETUP['threads']} threads."
+    return text
+
+
+def without_install_paths(text: str) -> str:
+    """They differ between machines, and the model's next reply must not."""
+    for folder in LIBRARY_FOLDERS:
+        text = text.replace(f"{folder}/", "")
     return text
 
 
 def main() -> None:
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
-    limits = {
-        resource.RLIMIT_AS: SETUP["memory_megabytes"] << 20,
-        resource.RLIMIT_NPROC: 64,
-        resource.RLIMIT_NOFILE: 256,
-        resource.RLIMIT_CORE: 0,
-    }
-    for kind, most in limits.items():
-        allowed = resource.getrlimit(kind)[1]
-        resource.setrlimit(kind, (most if allowed == resource.RLIM_INFINITY else min(most, allowed),) * 2)
+    restrict_process()
+    notebook.install(screen)
     namespace: dict[str, Any] = {"__name__": "__main__", "Image": Image}
-    namespace |= {os.path.splitext(name)[0]: Image.open(name) for name in SETUP["images"]}
-    setattr(Image.Image, "show", lambda image, title=None: screen.show(image))  # noqa: B010
-    vars(builtins)["display"] = screen.show
+    namespace |= {name: image_variable(file_name) for name, file_name in SETUP["variables"].items()}
     for descriptor in (0, 1, 2):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     replies.write("{}\n")
@@ -139,18 +131,12 @@ def main() -> None:
         sys.stdout = sys.stderr = screen
         error = ""
         try:
-            try:
-                signal.signal(signal.SIGPROF, out_of_time)
-                signal.signal(signal.SIGALRM, out_of_time)
-                signal.setitimer(signal.ITIMER_PROF, SETUP["processor_seconds"])
-                signal.setitimer(signal.ITIMER_REAL, SETUP["clock_seconds"])
-                run(json.loads(line), namespace)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
-                signal.setitimer(signal.ITIMER_REAL, 0)
+            run_in_time(json.loads(line), namespace)
         except BaseException as raised:
             error = explain(raised)
-        replies.write(json.dumps({"text": screen.text(), "error": error, "images": screen.images}) + "\n")
+        screen.discard_open_figures()
+        text, error = map(without_install_paths, (screen.text(), error))
+        replies.write(json.dumps({"text": text, "error": error, "images": screen.images}) + "\n")
 
 
 main()
