@@ -1,0 +1,176 @@
+"""Reads a tool format from YAML, shipped or the user's, and names the line of any mistake."""
+
+from __future__ import annotations
+
+import hashlib
+import keyword
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import read_limited
+from pytest_tir.core.text import one_line, suggest
+from pytest_tir.tools.format import PLACEHOLDER, ToolFormat
+
+_FOLDER = Path(__file__).with_name("formats")
+_KEYS = {*ToolFormat.__struct_fields__, "based_on"} - {"identity"}
+_IMAGE_PLACEHOLDERS = ("name", "number", "width", "height")
+# For each template: the placeholders that it needs, and those that it may have.
+_TEMPLATES = {
+    "question": (("question", "images"), ("sizes", "files")),
+    "question_image": (("image",), _IMAGE_PLACEHOLDERS),
+    "observation": (("images",), ("output", "error", "turn")),
+    "error_observation": ((), ("output", "error", "images", "turn")),
+    "observation_image": (("image",), _IMAGE_PLACEHOLDERS),
+    "image_name": ((), ("number",)),
+    "result_name": (("number",), ()),
+}
+_ZOOM_KEYS = ("image_argument", "label_argument", "coordinates", "min_box_side", "min_crop_pixels")
+_KEYS_OF = {"python": ("image_variable", "show_printed_paths", "setup_code"), "image": ("box_argument", *_ZOOM_KEYS)}
+_EXPECTED = {
+    "tools": "python or image",
+    "call_syntax": "code, json or arguments",
+    "image_variable": "pillow or path",
+    "observation_role": "user or assistant",
+    "coordinates": "pixels, or the number that stands for a whole side, such as 1 or 1000",
+    "first_image_number": "0 or 1",
+    "tool_name": "a name of letters, digits, _ and -",
+}
+
+
+class _Mistake(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}")
+
+
+def shipped_formats() -> list[str]:
+    return ["native", *sorted(path.stem for path in _FOLDER.glob("*.yaml"))]
+
+
+def load_format(name_or_path: str | None, tools: str | None) -> ToolFormat:
+    """The format that --tool-format names. Raises UsageError if it is unusable, or does not suit --tools."""
+    given = name_or_path or "native"
+    if given.lower() in shipped_formats():
+        found = _shipped(given.lower())
+    elif (path := Path(given).expanduser()).is_file() or path.suffix or len(path.parts) > 1:
+        found = _read(path)
+        found = replace(found, identity=f"file:{hashlib.sha256(msgspec.json.encode(found)).hexdigest()[:16]}")
+    else:
+        raise UsageError(f"--tool-format {given!r} is no format and no file. {suggest(given, shipped_formats())}")
+    if found.tools not in (None, tools):
+        instead = f", not --tools {tools}" if tools else ""
+        raise UsageError(f"--tool-format {given} needs --tools {found.tools}{instead}.")
+    return found
+
+
+def _shipped(name: str) -> ToolFormat:
+    return ToolFormat() if name == "native" else replace(_read(_FOLDER / f"{name}.yaml"), identity=name)
+
+
+def _read(path: Path) -> ToolFormat:
+    try:
+        return _format(yaml.compose(read_limited(path, 1), yaml.SafeLoader))
+    except _Mistake as mistake:
+        raise UsageError(f"{path}, {mistake}") from None
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or bracket is noticed lines after the place where it opens.
+        is_unclosed = re.search("quoted|flow|simple key", error.context or "")
+        mark = error.context_mark if is_unclosed else error.problem_mark
+        raise UsageError(f"{path}, line {mark.line + 1 if mark else 1}: not valid YAML ({error.problem}).") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path} can't be read as text. Save it as UTF-8. {one_line(str(error))}") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply: a format has one level.") from None
+
+
+def _format(root: yaml.Node | None) -> ToolFormat:
+    if not isinstance(root, yaml.MappingNode):
+        raise _Mistake(root.start_mark.line + 1 if root else 1, "expected `key: value` lines, such as `tools: python`.")
+    lines: dict[str, int] = {}
+    values: dict[str, Any] = {}
+    base = ToolFormat()
+    for key_node, node in root.value:
+        line = key_node.start_mark.line + 1
+        key = key_node.value.lower() if isinstance(key_node, yaml.ScalarNode) else ""
+        if key not in _KEYS:
+            raise _Mistake(line, f"unknown key {one_line(ascii(key), 80)}. {suggest(key[:80], _KEYS)}")
+        if key in lines:
+            raise _Mistake(line, f"{key} is given twice.")
+        lines[key] = line
+        if not isinstance(node, yaml.ScalarNode):
+            raise _Mistake(line, f"{key} takes one value. Put text that starts with {{ or [ in quotes.")
+        if key != "based_on":
+            values[key] = _value(key, node, line)
+        elif node.value.lower() in shipped_formats():
+            base = _shipped(node.value.lower())
+        else:
+            raise _Mistake(line, f"based_on needs a shipped format. {suggest(node.value[:80], shipped_formats())}")
+    found = replace(base, identity=None, **values)
+    for key, problem in _contradictions(found):
+        raise _Mistake(lines.get(key, root.start_mark.line + 1), problem)
+    return found
+
+
+def _value(key: str, node: yaml.ScalarNode, line: int) -> Any:
+    """The field's type decides how the text is read, so `empty_output: None` stays text."""
+    default = getattr(ToolFormat(), key)
+    value: Any = node.value.lower() if key in _EXPECTED and key != "tool_name" else node.value
+    if node.tag.endswith(":null"):
+        return default
+    if node.tag.endswith(":bool") and isinstance(default, bool):
+        value = yaml.SafeLoader.bool_values[node.value.lower()]
+    elif key == "coordinates" and re.fullmatch(r"\d{1,9}(\.\d+)?", value):
+        value = float(value)
+    try:
+        return getattr(msgspec.convert({key: value}, ToolFormat, strict=False), key)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        expected = "true or false" if isinstance(default, bool) else _EXPECTED.get(key)
+        problem = f"must be {expected}" if expected else f"is not valid ({str(error).partition(' - at')[0]})"
+        raise _Mistake(line, f"{key} {problem}. It is {one_line(repr(node.value), 80)}.") from None
+
+
+def _contradictions(found: ToolFormat) -> Iterator[tuple[str, str]]:
+    """Each problem, after the key whose line is to blame."""
+    changed = msgspec.to_builtins(found)
+    if not found.tools:
+        yield "tools", "the format needs `tools: python` or `tools: image`."
+    for tools, keys in _KEYS_OF.items():
+        yield from ((key, f"{key} is for `tools: {tools}`.") for key in keys if key in changed and found.tools != tools)
+    yield from ((key, f"{key} needs box_argument.") for key in _ZOOM_KEYS if key in changed and not found.box_argument)
+    if found.call_syntax and not (found.call_start.strip() and found.call_end.strip()):
+        yield "call_syntax", "call_syntax needs call_start and call_end."
+    for key in ("call_start", "call_end", "stop", "declare_tools"):
+        if key in changed and not found.call_syntax:
+            yield key, f"{key} needs call_syntax."
+    if found.stop not in (None, found.call_end):
+        yield "stop", "stop must be the same as call_end, or a reply would be cut where no call ends."
+    if found.call_syntax == "code" and found.tools != "python":
+        yield "call_syntax", "`call_syntax: code` needs `tools: python`."
+    if found.tools == "image" and not found.box_argument and (found.tool_name or found.call_syntax == "arguments"):
+        yield "tool_name" if found.tool_name else "call_syntax", "a single image tool needs box_argument."
+    variable = found.name_of_image(0, 1)
+    if found.tools == "python" and (not variable.isidentifier() or keyword.iskeyword(variable)):
+        yield "image_name", f"image_name must give a Python variable's name, not {one_line(repr(variable), 80)}."
+    yield from _template_mistakes(found)
+
+
+def _template_mistakes(found: ToolFormat) -> Iterator[tuple[str, str]]:
+    for key, (needed, allowed) in _TEMPLATES.items():
+        if (template := getattr(found, key)) is None:
+            continue
+        # The braces of a LaTeX command, as in \boxed{answer}, are no placeholder.
+        for name in PLACEHOLDER.findall(re.sub(r"\\[a-z]+\{", "", template)):
+            if name not in (*needed, *allowed):
+                yield key, f"{key} has no placeholder {{{name[:80]}}}. {suggest(name[:80], {*needed, *allowed})}"
+        yield from ((key, f"{key} needs {{{name}}}.") for name in needed if f"{{{name}}}" not in template)
+        yield from ((key, f"{key} has {name} twice.") for name in ("{image}", "{images}") if template.count(name) > 1)
+    if found.tools == "python" and "{output}" not in found.observation:
+        yield "observation", "observation needs {output}."
+    if found.error_observation and not re.search(r"\{(error|output)\}", found.error_observation):
+        yield "error_observation", "error_observation needs {error} or {output}."

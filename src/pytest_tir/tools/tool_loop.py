@@ -1,0 +1,145 @@
+"""Asks the model, runs the tools that it calls, and asks again until it answers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.core.message import Chat, Conversation, Reply, ServedCall, ToolOutput, ToolRequest
+from pytest_tir.core.picture import Picture
+from pytest_tir.core.text import counted
+from pytest_tir.core.unparsed_calls import unparsed_call
+from pytest_tir.data.images import enlarged, padded
+from pytest_tir.tools.calls import parse_arguments
+from pytest_tir.tools.format import MAX_OUTPUT_SIDE, ToolFormat
+from pytest_tir.tools.gallery import Gallery
+from pytest_tir.tools.tool import BadCall, Observation, Toolbox
+from pytest_tir.tools.trajectory import Step, Trajectory
+from pytest_tir.tools.transcript import Transcript
+from pytest_tir.tools.turn import Turn, read_turn
+
+MAX_CALLS_PER_TURN = 16
+MIN_OUTPUT_SIDE = 32  # Qwen's image processors refuse a side below 28 or 32 pixels
+
+
+class ToolLoop:
+    """One trial. What it learns of the server is not shared, so no trial depends on those before it."""
+
+    def __init__(
+        self, chat: Chat, toolbox: Toolbox, transcript: Transcript, gallery: Gallery, format: ToolFormat
+    ) -> None:
+        self._chat, self._toolbox, self._transcript = chat, toolbox, transcript
+        self._gallery, self._format = gallery, format
+        self._held_back: list[Picture] = []
+        self._role_change: str | None = None
+
+    def run(self, max_turns: int) -> Trajectory:
+        transcript = self._transcript
+        while (turn := self._ask()).requests and not transcript.wants_final_answer:
+            turn.observations = [self._serve(request, place) for place, request in enumerate(turn.requests, 1)]
+            transcript.turns.append(turn)
+            transcript.wants_final_answer = len(transcript.turns) >= max_turns
+        is_left_as_text = not self._format.call_syntax and not turn.message.calls
+        return Trajectory(
+            [*map(self._step, transcript.turns), Step(turn.reply)],
+            self._adaptations(),
+            unparsed_call(f"{turn.reply.text}\n{turn.reply.thinking}") if is_left_as_text else None,
+        )
+
+    def _ask(self) -> Turn:
+        discarded: list[Reply] = []
+        while True:
+            conversation = self._conversation()
+            try:
+                reply = self._chat.ask(conversation)
+            except Fault as fault:
+                if self._adapt(fault, conversation):
+                    continue
+                if not (fault.cause is Cause.CONTEXT_OVERFLOW and fault.is_certain and self._transcript.turns):
+                    raise
+                # The model filled its own context. That is its token limit, and asking again would not help.
+                reply = Reply(finish_reason="length", refusal=fault.detail)
+            # If the server made us resize a picture, the request stated a size that the model did not see.
+            if reply.refusal or self._conversation() == conversation:
+                break
+            discarded.append(reply)
+        last = conversation.messages[-1]
+        continued = last if last.role == "assistant" else None
+        return read_turn(_with_usage_of(discarded, reply), self._format, len(self._transcript.turns) + 1, continued)
+
+    def _conversation(self) -> Conversation:
+        return self._transcript.conversation(self._toolbox.specs())
+
+    def _adapt(self, fault: Fault, refused: Conversation) -> bool:
+        """Changes the transcript so that the server may take it. False if there is nothing left to change."""
+        transcript, question = self._transcript, self._gallery.question
+        if fault.cause is Cause.TOO_MANY_IMAGES and len(refused.pictures) > len(question):
+            transcript.max_pictures = len(refused.pictures) - 1
+            if transcript.max_pictures == len(question) and not self._toolbox.gives_text:
+                transcript.wants_final_answer = True
+            return True
+        if fault.cause is Cause.ROLE_ORDER and not transcript.needs_strict_roles:
+            roles = [message.role for message in refused.messages]
+            if roles[-1] == "assistant":
+                self._role_change = "sent tool results as user messages: the server continues no assistant message"
+            elif ("tool", "user") in pairwise(roles):
+                self._role_change = "put an assistant message between a tool's message and the user's"
+            transcript.needs_strict_roles = self._role_change is not None
+            return transcript.needs_strict_roles
+        return False
+
+    def _adaptations(self) -> list[str]:
+        changes = [self._role_change] if self._role_change else []
+        if most := self._transcript.max_pictures:
+            changes.append(f"dropped the oldest tool images: the server takes at most {counted(most, 'image')}")
+        return changes
+
+    def _serve(self, request: ToolRequest, place: int) -> Observation:
+        try:
+            observation = self._call(request, place)
+        except BadCall as mistake:
+            observation = Observation(error=f"Error: {mistake}")
+        pictures = [*self._held_back, *map(_acceptable, observation.pictures)]
+        # Where a format reports an error without images, those that the code made first go with the next result.
+        template = self._format.error_observation
+        is_held_back = observation.error and template and "{images}" not in template
+        self._held_back, pictures = (pictures, []) if is_held_back else ([], pictures)
+        self._gallery.pictures += pictures
+        return replace(observation, pictures=pictures)
+
+    def _call(self, request: ToolRequest, place: int) -> Observation:
+        if place > MAX_CALLS_PER_TURN:
+            raise BadCall(f"At most {MAX_CALLS_PER_TURN} calls are run in one turn.")
+        if (arguments := parse_arguments(request.arguments)) is None:
+            raise BadCall("The arguments must be one JSON object.")
+        names = [spec.name for spec in self._toolbox.specs()]
+        if request.name not in names:
+            raise BadCall(f"There is no tool {request.name[:100]!r}. There are: {', '.join(names)}.")
+        return self._toolbox.call(request.name, arguments)
+
+    def _step(self, turn: Turn) -> Step:
+        calls = [
+            ServedCall(request, ToolOutput(self._transcript.report(seen), seen.pictures, failed=bool(seen.error)))
+            for request, seen in zip(turn.requests, turn.observations, strict=True)
+        ]
+        return Step(turn.reply, calls)
+
+
+def _acceptable(picture: Picture) -> Picture:
+    """A tiny picture is enlarged, and a long thin one padded, because many servers refuse both."""
+    has_room = max(picture.size) * math.ceil(MIN_OUTPUT_SIDE / min(picture.size)) <= MAX_OUTPUT_SIDE
+    return enlarged(picture, MIN_OUTPUT_SIDE) if has_room else padded(picture, shortest_side=MIN_OUTPUT_SIDE)
+
+
+def _with_usage_of(discarded: Sequence[Reply], reply: Reply) -> Reply:
+    for other in discarded:
+        reply = replace(
+            reply,
+            prompt_tokens=(reply.prompt_tokens or 0) + (other.prompt_tokens or 0) or None,
+            completion_tokens=(reply.completion_tokens or 0) + (other.completion_tokens or 0) or None,
+            seconds=reply.seconds + other.seconds,
+        )
+    return reply

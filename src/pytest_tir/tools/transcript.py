@@ -1,0 +1,116 @@
+"""Writes a trial's turns as the conversation to send, in the model's format and within the server's limits."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+
+from pytest_tir.core.message import Conversation, Message, ToolSpec
+from pytest_tir.core.picture import Picture
+from pytest_tir.core.text import counted
+from pytest_tir.tools.format import Parts, ToolFormat, fill, joined
+from pytest_tir.tools.gallery import WORKING_FOLDER, Gallery
+from pytest_tir.tools.tool import Observation
+from pytest_tir.tools.turn import Turn
+
+LAST_CALL = "You can't use tools any more. Give your final answer now."
+_PICTURES_FOLLOW = "These are the images from your tool calls, in order."
+_BRIDGE = "I have the tools' results."
+
+
+class Transcript:
+    def __init__(self, prompt: str, system_prompt: str | None, gallery: Gallery, format: ToolFormat) -> None:
+        self._prompt, self._system_prompt, self._gallery, self._format = prompt, system_prompt, gallery, format
+        self.turns: list[Turn] = []
+        self.wants_final_answer = False
+        # What this trial has learned of the server.
+        self.max_pictures: int | None = None
+        self.needs_strict_roles = False
+
+    def conversation(self, specs: Sequence[ToolSpec]) -> Conversation:
+        messages: list[Message] = []
+        for message in self._messages(specs):
+            last = messages[-1] if messages else Message("system")
+            if message.role == last.role and message.role in ("user", "assistant"):
+                parts = [*last.parts, *message.parts]
+                # The request for the final answer stays a part of its own.
+                messages[-1] = replace(message, parts=parts if message.text == LAST_CALL else joined(parts))
+                continue
+            if self.needs_strict_roles and (last.role, message.role) == ("tool", "user"):
+                messages.append(Message("assistant", [_BRIDGE]))
+            messages.append(message)
+        format = self._format
+        return Conversation(
+            messages,
+            tools=specs if format.declare_tools else (),
+            may_call_tools=not self.wants_final_answer,
+            stop=[format.stop] if format.stop else (),
+        )
+
+    def report(self, observation: Observation) -> str:
+        """A call's result in words: for a tool's message, and for the stored trajectory."""
+        lines = [observation.printed, observation.error]
+        if observation.pictures and not any(lines) and self._format.image_name == ToolFormat().image_name:
+            lines.append(f"The result is {self._gallery.describe(observation.pictures)}.")
+        elif observation.pictures:
+            lines.append(f"[{len(observation.pictures)} shown below]")
+        return "\n".join(filter(None, lines)) or "(no output)"
+
+    def _messages(self, specs: Sequence[ToolSpec]) -> Iterator[Message]:
+        format, gallery = self._format, self._gallery
+        definitions = "\n".join(json.dumps({"type": "function", "function": asdict(spec)}) for spec in specs)
+        if instructions := self._system_prompt or format.instructions.replace("{tools}", definitions):
+            yield Message("system", [instructions])
+        values: dict[str, str | Parts] = {
+            "question": self._prompt,
+            "images": self._labelled(gallery.question, format.question_image),
+            "sizes": gallery.describe(gallery.question),
+            "files": " and ".join(f'"{WORKING_FOLDER}/{gallery.file_name(p)}"' for p in gallery.question),
+        }
+        yield Message("user", fill(format.question, values))
+        for number, turn in enumerate(self.turns, 1):
+            yield turn.message
+            yield from self._tool_messages(turn) if turn.message.calls else self._observations(turn, number)
+        if self.wants_final_answer:
+            yield Message("user", [LAST_CALL])
+
+    def _tool_messages(self, turn: Turn) -> Iterator[Message]:
+        for request, observation in zip(turn.requests, turn.observations, strict=True):
+            yield Message("tool", [self.report(observation)], call_id=request.id)
+        # A tool's message holds text only.
+        if pictures := [picture for observation in turn.observations for picture in observation.pictures]:
+            yield Message("user", [_PICTURES_FOLLOW, *self._labelled(pictures, "{image}")])
+
+    def _observations(self, turn: Turn, number: int) -> Iterator[Message]:
+        format = self._format
+        for observation in turn.observations:
+            template = (observation.error and format.error_observation) or format.observation
+            if observation.error and "{output}" not in template and "{error}" not in template:
+                template = template.replace("{images}", "{error}{images}")
+            said = [observation.printed, "" if "{error}" in template else observation.error]
+            pictures = self._labelled(observation.pictures, format.observation_image)
+            values: dict[str, str | Parts] = {
+                "output": "\n".join(filter(None, said)) or (format.empty_output if format.tools == "python" else ""),
+                "error": observation.error,
+                "images": [format.images_heading, *pictures] if pictures else [],
+                "turn": str(number),
+            }
+            yield Message("user" if self.needs_strict_roles else format.observation_role, fill(template, values))
+
+    def _labelled(self, pictures: Sequence[Picture], template: str) -> list[str | Picture]:
+        gallery, parts = self._gallery, []
+        results = gallery.pictures[len(gallery.question) :]
+        dropped = results[: max(0, len(gallery.pictures) - (self.max_pictures or len(gallery.pictures)))]
+        note = f"[Image left out: the server takes at most {counted(self.max_pictures or 0, 'image')} at once.]"
+        for picture in pictures:
+            width, height = gallery.as_sent(picture).size
+            values: dict[str, str | Parts] = {
+                "image": note if picture in dropped else [picture],
+                "name": gallery.name(picture),
+                "number": str(gallery.number(picture)),
+                "width": str(width),
+                "height": str(height),
+            }
+            parts += fill(template, values)
+        return parts
