@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from pytest_tir.core.message import ToolSpec
-from pytest_tir.data.images import DECODING, decode, encode
+from pytest_tir.data.images import edited
 from pytest_tir.tools.cropping import chosen_picture, cut, scaled
 from pytest_tir.tools.gallery import Gallery
 from pytest_tir.tools.tool import Arguments, BadCall, Observation, number, spec
@@ -109,14 +109,14 @@ class EditingTools:
 
     def call(self, name: str, arguments: Arguments) -> Observation:
         picture = chosen_picture(self._gallery, arguments.get("image") or None, "image")
-        source, seen_size = self._gallery.sharpest(picture), self._gallery.as_sent(picture).size
-        with DECODING:
-            image = decode(source)
+        seen_size = self._gallery.as_sent(picture).size
+
+        def edit(image: Image.Image) -> Image.Image:
             if name == "crop":
-                image = _crop(image, arguments, seen_size)
-            else:
-                image = scaled(_WHOLE_IMAGE_OPERATIONS[name](image, arguments))
-            return Observation(pictures=[encode(image, source.format)])
+                return _crop(image, arguments, seen_size)
+            return scaled(_WHOLE_IMAGE_OPERATIONS[name](image, arguments))
+
+        return Observation(pictures=[edited(self._gallery.sharpest(picture), edit)])
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import shutil
@@ -14,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import PIL
 
@@ -66,24 +67,18 @@ def find_bubblewrap() -> str:
 
 
 def start_kernel(
-    files: Mapping[str, Picture], limits: Limits, hidden: Sequence[Path], setup: Mapping[str, Any] | None = None
+    files: Mapping[str, Picture], limits: Limits, hidden: Sequence[Path], setup: Mapping[str, Any]
 ) -> subprocess.Popen[bytes]:
     """Starts guest/kernel.py, which reads `setup`. `files` go in its working folder. Raises OSError."""
-    if setup is None:
-        variables = {Path(name).stem: name for name in files}
-        setup = {"variables": variables, "image_variable": "pillow", "show_printed_paths": False}
     interpreter = os.path.realpath(sys.executable)
     with ExitStack() as stack:
         passed = []
 
-        def descriptor(source: Path | bytes) -> str:
-            file: IO[bytes]
-            if isinstance(source, Path):
-                file = stack.enter_context(source.open("rb"))
-            else:
-                file = stack.enter_context(tempfile.TemporaryFile())
-                file.write(source)
-                file.seek(0)
+        def descriptor(content: BinaryIO) -> str:
+            file = stack.enter_context(tempfile.TemporaryFile())
+            with content:
+                shutil.copyfileobj(content, file)
+            file.seek(0)
             passed.append(file.fileno())
             return str(file.fileno())
 
@@ -91,12 +86,13 @@ def start_kernel(
         if mapping := real_user.UserMapping(stack) if real_user.is_needed() else None:
             command += mapping.arguments
             passed += mapping.descriptors
-        command += ["--hostname", "sandbox", "--seccomp", descriptor(seccomp.program()), "--dev", "/dev"]
+        command += ["--hostname", "sandbox"]
+        command += ["--seccomp", descriptor(io.BytesIO(seccomp.program())), "--dev", "/dev"]
         for folder, share in ((WORKING_FOLDER, 2), ("/tmp", 4), (_USUAL_FOLDER, 4)):
             command += ["--perms", "0777", "--size", str((limits.disk_megabytes << 20) // share), "--tmpfs", folder]
         command += _mounts(interpreter, hidden)
         for name, picture in files.items():
-            command += ["--perms", "0644", "--ro-bind-data", descriptor(picture.source), f"{WORKING_FOLDER}/{name}"]
+            command += ["--perms", "0644", "--ro-bind-data", descriptor(picture.open()), f"{WORKING_FOLDER}/{name}"]
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKING_FOLDER]
         setup = {**setup, **asdict(limits), "clock_seconds": limits.clock_seconds, "path": _package_folders()}
         setup["real_user"] = real_user.INSIDE if mapping else None

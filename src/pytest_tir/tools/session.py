@@ -19,7 +19,8 @@ from pytest_tir.core.control import Control
 from pytest_tir.core.errors import SampleError
 from pytest_tir.core.picture import Picture
 from pytest_tir.core.text import clip, one_line
-from pytest_tir.data.images import encode, flatten
+from pytest_tir.data.appearance import flatten
+from pytest_tir.data.images import encode
 from pytest_tir.tools.memory import Memory, Slots, machine_memory
 from pytest_tir.tools.sandbox import Limits, find_bubblewrap, start_kernel
 from pytest_tir.tools.tool import Observation

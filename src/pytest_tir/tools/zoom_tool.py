@@ -6,8 +6,10 @@ import math
 import re
 from typing import Any
 
+from PIL import Image
+
 from pytest_tir.core.message import ToolSpec
-from pytest_tir.data.images import DECODING, decode, encode
+from pytest_tir.data.images import edited
 from pytest_tir.tools.cropping import chosen_picture, cut, scaled
 from pytest_tir.tools.format import ToolFormat
 from pytest_tir.tools.gallery import Gallery
@@ -53,11 +55,12 @@ class ZoomTool:
         box = self._box(arguments.get(self._box_argument))
         scale = format.coordinates
         whole = gallery.as_sent(picture).size if scale == "pixels" else (scale, scale)
-        source = gallery.sharpest(picture)
-        with DECODING:
-            part = cut(decode(source), box, whole, format.min_box_side)
-            part = scaled(part, max(1, math.sqrt(format.min_crop_pixels / (part.width * part.height))))
-            return Observation(pictures=[encode(part, source.format)])
+
+        def zoom(image: Image.Image) -> Image.Image:
+            part = cut(image, box, whole, format.min_box_side)
+            return scaled(part, max(1, math.sqrt(format.min_crop_pixels / (part.width * part.height))))
+
+        return Observation(pictures=[edited(gallery.sharpest(picture), zoom)])
 
     def close(self) -> None:
         """Nothing is held open."""
