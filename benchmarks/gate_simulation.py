@@ -1,6 +1,6 @@
 """The gate's error rates, power and cost, on simulated runs with TIR-Bench's subset sizes and 40% accuracy.
 
-python benchmarks/gate_simulation.py [--runs 500] [--only TEXT] [--jobs N]
+python benchmarks/gate_simulation.py [--runs 500] [--only PATTERN] [--jobs N]
 
 It exits 1 if a figure misses its target by more than three standard errors.
 """
@@ -8,6 +8,7 @@ It exits 1 if a figure misses its target by more than three standard errors.
 import argparse
 import math
 import random
+import re
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -175,10 +176,10 @@ def misses(case, figures, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--only", default="", help="the cases whose name holds this text")
+    parser.add_argument("--only", default="", help="the cases whose name matches this regular expression")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
-    chosen = [(case, partial) for case in cases() if args.only in case.name for partial in (False, True)]
+    chosen = [(case, partial) for case in cases() if re.search(args.only, case.name) for partial in (False, True)]
     with ProcessPoolExecutor(args.jobs) as pool:
         results = list(pool.map(simulate, *zip(*chosen, strict=True), repeat(args.runs)))
     rows, missed = [], []

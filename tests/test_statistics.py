@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from pytest_tir.gate import looks
-from pytest_tir.gate.paired import Pairs
+from pytest_tir.gate.paired import Pair, Pairs
 from pytest_tir.gate.statistics import (
     detectable_drop,
     drop_p_value,
@@ -124,6 +124,10 @@ def test_a_later_command_changes_no_earlier_look():
     assert looks.level_at(3, [4], 0.03, 0.5) == looks.level_at(3, [4, 1, 9], 0.03, 0.5)
 
 
+def p_value(before, now):
+    return Pairs(list(map(Pair.of, before, now))).p_value(0)
+
+
 @pytest.mark.parametrize("accuracy", [0.1, 0.9])
 def test_one_round_against_many_repeats_raises_no_more_alarms(accuracy):
     rng = random.Random(0)
@@ -131,9 +135,9 @@ def test_one_round_against_many_repeats_raises_no_more_alarms(accuracy):
     def run(repeats):
         return [[float(rng.random() < accuracy) for _ in range(repeats)] for _ in range(20)]
 
-    assert sum(Pairs(run(8), run(1)).p_value(0) <= 0.03 for _ in range(600)) / 600 <= 0.04
+    assert sum(p_value(run(8), run(1)) <= 0.03 for _ in range(600)) / 600 <= 0.04
 
 
 def test_identical_repeats_are_no_further_evidence():
-    once, often = (Pairs([[1] * repeats] * 3, [[0] * repeats] * 3).p_value(0) for repeats in (1, 8))
-    assert once == often == Pairs([[1] * 8] * 3, [[0]] * 3).p_value(0) == pytest.approx(1 / 8)
+    once, often = (p_value([[1] * repeats] * 3, [[0] * repeats] * 3) for repeats in (1, 8))
+    assert once == often == p_value([[1] * 8] * 3, [[0]] * 3) == pytest.approx(1 / 8)

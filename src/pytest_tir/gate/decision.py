@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_tir.core.checks import Check, CheckVerdict, Row, Verdict
+from pytest_tir.core.sample import SampleId
 from pytest_tir.core.summary import Selection, members
 from pytest_tir.core.text import counted
 from pytest_tir.gate import statistics
 from pytest_tir.gate.early import Watcher
 from pytest_tir.gate.floors import floor_check
-from pytest_tir.gate.paired import Pairs, baseline_check, is_comparable, measure_change
+from pytest_tir.gate.paired import Pair, Pairs, baseline_check, is_comparable, measure_change
 from pytest_tir.gate.remedy import Remedy, remedy
 from pytest_tir.gate.rules import Gate, Trials, rows_of
 from pytest_tir.gate.sight import sight_check
@@ -51,10 +51,14 @@ def decide(
         {id: own[: rounds or 1] for id in ids["overall"] if (own := trials.get(id))}
         for trials in (scores, scores if compared is None else compared)
     )
-    pairs = {name: Pairs.of(gate, own, compared) for name, own in ids.items()}
-    rows = {name: _measure([scores[id] for id in own if id in scores], len(own)) for name, own in ids.items()}
-    for name, row in rows.items():
-        row.change = measure_change(paired, gate.comparison.tolerance) if (paired := pairs[name]) else None
+    means = {id: statistics.mean(own) for id, own in scores.items()}
+    paired = {
+        id: Pair.of(before, compared[id]) for id, before in (gate.baseline or {}).items() if before and id in compared
+    }
+    pairs = {name: Pairs(found) for name, own in ids.items() if (found := [paired[id] for id in own if id in paired])}
+    rows = {name: _measure([id for id in own if id in scores], len(own), scores, means) for name, own in ids.items()}
+    for name in pairs:
+        rows[name].change = measure_change(pairs[name], gate.comparison.tolerance)
     for name, floor in gate.floors_for(selected).items():
         rows[name].floor = floor.accuracy
 
@@ -65,10 +69,9 @@ def decide(
     elif not gate.judging:
         decision.verdict = "measured" if rounds == gate.most_rounds else "incomplete"
     elif rounds == gate.most_rounds or gate.looks_each_round:
-        checks = _row_checks(gate, selected, scores, rows, pairs)
+        checks = _row_checks(gate, selected, means, rows, pairs)
         if gate.sight:
-            means = {task: [statistics.mean(scores[id]) for id in own] for task, own in selected.items()}
-            checks.append(sight_check(gate.sight, means))
+            checks.append(sight_check(gate.sight, {task: [means[id] for id in own] for task, own in selected.items()}))
         checks += limits
         verdict = _worst(check for check in checks if check.required or check.verdict == "fail")
         if verdict == "pass" and not has_checks(gate, selected):
@@ -88,23 +91,22 @@ def decide(
     return decision
 
 
-def _measure(trials: list[Sequence[float]], selected: int) -> Row:
-    if not trials:
+def _measure(scored: list[SampleId], selected: int, scores: Trials, means: Mapping[SampleId, float]) -> Row:
+    if not scored:
         return Row(n=0, selected=selected)
-    accuracy = statistics.mean([statistics.mean(scores) for scores in trials])
-    low, high = statistics.interval(accuracy, len(trials))
-    row = Row(n=len(trials), selected=selected, accuracy=accuracy, low=low, high=high)
-    if (rounds := len(trials[0])) > 1:
-        agreeing = sum(count * (count - 1) for scores in trials for count in Counter(scores).values())
-        row.disagreement = 1 - agreeing / (len(trials) * rounds * (rounds - 1))
+    accuracy = statistics.mean([means[id] for id in scored])
+    low, high = statistics.interval(accuracy, len(scored))
+    row = Row(n=len(scored), selected=selected, accuracy=accuracy, low=low, high=high)
+    if (rounds := len(scores[scored[0]])) > 1:
+        differing = sum(rounds**2 - sum(map(scores[id].count, scores[id])) for id in scored)
+        row.disagreement = differing / (len(scored) * rounds * (rounds - 1))
     return row
 
 
 def _row_checks(
-    gate: Gate, selected: Selection, scores: Trials, rows: dict[str, Row], pairs: dict[str, Pairs | None]
+    gate: Gate, selected: Selection, means: Mapping[SampleId, float], rows: dict[str, Row], pairs: dict[str, Pairs]
 ) -> list[Check]:
     """Also completes each compared row's change."""
-    means = {id: statistics.mean(own) for id, own in scores.items()}
     size, overall = gate.size("overall"), rows["overall"].change
     nothing_lost = bool(
         overall and not overall.lost and len(means) == size and size - (overall.paired or 0) <= _MOST_UNPAIRED * size
@@ -113,8 +115,8 @@ def _row_checks(
     for name, row in rows.items():
         if name in floors:
             checks.append(floor_check(name, floors[name], means, gate.pass_level))
-        if name in judged and (own := pairs[name]) and row.change and is_comparable(gate, name, selected, judged[name]):
-            row.change, check = baseline_check(gate, name, selected, own, row.change, nothing_lost)
+        if name in judged and row.change and is_comparable(gate, name, selected, judged[name]):
+            row.change, check = baseline_check(gate, name, selected, pairs[name], row.change, nothing_lost)
             checks.append(check)
     if any(check.row == "overall" for check in checks):
         for check in checks:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,64 +14,63 @@ from pytest_tir.core.checks import Change, Check, CheckVerdict
 from pytest_tir.core.sample import SampleId
 from pytest_tir.core.summary import Selection
 from pytest_tir.gate import looks, statistics
-from pytest_tir.gate.rules import FALSE_PASS_RATE, Gate, Trials
+from pytest_tir.gate.rules import FALSE_PASS_RATE, Gate
 from pytest_tir.gate.statistics import ROUNDING, mean, spread
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """The scores by repeat of one row's paired samples, in the baseline and now."""
+class Pair(NamedTuple):
+    """One sample's repeats, in the baseline and now."""
 
-    before: list[Sequence[float]]
-    now: list[Sequence[float]]
+    before: float
+    now: float
+    rounds_before: int
+    rounds: int
+    repeat_variance: float  # of this run's scores
+    shuffle_variance: float  # of the change, if all its scores were dealt to the two runs at random
 
     @classmethod
-    def of(cls, gate: Gate, ids: Sequence[SampleId], scores: Trials) -> Pairs | None:
-        baseline = gate.baseline or {}
-        paired = [id for id in ids if baseline.get(id) and scores.get(id)]
-        return cls([baseline[id] for id in paired], [scores[id] for id in paired]) if paired else None
+    def of(cls, before: Sequence[float], now: Sequence[float]) -> Pair:
+        shuffled = spread([*before, *now]) * (1 / len(before) + 1 / len(now))
+        return cls(mean(before), mean(now), len(before), len(now), spread(now), shuffled)
 
-    @property
-    def rounds(self) -> int:
-        return len(self.now[0])
 
-    @cached_property
-    def changes(self) -> list[float]:
-        return [round(mean(now) - mean(before), 12) for before, now in zip(self.before, self.now, strict=True)]
+class Pairs:
+    """The paired samples of one row, which all have equally many rounds."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self.pairs, self.rounds, self.rounds_before = pairs, pairs[0].rounds, pairs[0].rounds_before
+        self.changes = [pair.now - pair.before for pair in pairs]
 
     @cached_property
     def repeat_variance(self) -> float:
         """How much one reply of this run varies about its sample's mean."""
         if self.rounds > 1:
-            return mean([spread(now) for now in self.now])
+            return mean([pair.repeat_variance for pair in self.pairs])
         # One round can't show it, so the two runs are taken to be equally noisy.
-        return statistics.noise_in(self.changes) / len(self.now) / (1 + 1 / len(self.before[0]))
+        return statistics.noise_in(self.changes) / len(self.pairs) / (1 + 1 / self.rounds_before)
 
     @cached_property
     def averaging(self) -> float:
         """The share of one round's variance that repeats average out."""
         one_round = spread(self.changes) + self.repeat_variance * (1 - 1 / self.rounds)
-        return min(1, self.repeat_variance / one_round) if one_round else 0
+        return min(1, self.repeat_variance / one_round) if one_round > ROUNDING else 0
 
     def p_value(self, tolerance: float) -> float:
         """The chance of a drop this far beyond the tolerance, if the models were equal."""
         p_value = statistics.drop_p_value(self.changes, tolerance)
-        if all(len(before) == self.rounds for before in self.before):
+        if all(pair.rounds_before == pair.rounds for pair in self.pairs):
             return p_value
         # Means of unequally many repeats don't differ symmetrically, as flipping signs assumes: a weak model's one
         # reply is mostly a little below its own mean. So shuffling each sample's replies must show the drop too.
-        variance = sum(
-            spread([*before, *now]) * (1 / len(before) + 1 / len(now))
-            for before, now in zip(self.before, self.now, strict=True)
-        )
-        beyond = math.fsum(self.changes) + tolerance * len(self.now)
+        variance = sum(pair.shuffle_variance for pair in self.pairs)
+        beyond = math.fsum(self.changes) + tolerance * len(self.pairs)
         return max(p_value, NormalDist(0, math.sqrt(variance) or ROUNDING).cdf(beyond))
 
 
 def measure_change(pairs: Pairs, tolerance: float) -> Change:
     low, high = statistics.change_interval(pairs.changes)
     return Change(
-        baseline=mean([mean(before) for before in pairs.before]),
+        baseline=mean([pair.before for pair in pairs.pairs]),
         change=mean(pairs.changes),
         low=low,
         high=high,
@@ -128,7 +127,7 @@ def baseline_check(
     if change.p_value <= level:
         bar = f"noise and the tolerance of {points(tolerance)}" if tolerance else "noise"
         verdict, finding = "fail", f"a drop beyond {bar} (p = {change.p_value:.2g}, limit {level:.2g})"
-    elif not any(map(any, pairs.now)):
+    elif not any(pair.now for pair in pairs.pairs):
         finding = "and no sample scored anything, so no drop is ruled out"
     elif ruled_out <= margin:
         verdict, finding = "pass", f"so {drop} is ruled out at 95% (the margin is {points(margin)})"

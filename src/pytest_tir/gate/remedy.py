@@ -26,12 +26,10 @@ class Remedy:
     unselected: int = 0  # else the samples that the run left out of its open rows
 
 
-def remedy(gate: Gate, selected: Selection, open_checks: Sequence[Check], pairs: Mapping[str, Pairs | None]) -> Remedy:
+def remedy(gate: Gate, selected: Selection, open_checks: Sequence[Check], pairs: Mapping[str, Pairs]) -> Remedy:
     """Takes the checks that hold up the run, and the pairs of each row."""
     n = sum(map(len, selected.values()))
-    compared = {
-        check.row: own for check in open_checks if check.name.startswith("baseline") and (own := pairs[check.row])
-    }
+    compared = {check.row: pairs[check.row] for check in open_checks if check.name.startswith("baseline")}
     if len(compared) == len(open_checks):
         chances = {
             repeats: math.prod(_chance_to_settle(gate, row, selected, own, repeats) for row, own in compared.items())
@@ -50,7 +48,7 @@ def remedy(gate: Gate, selected: Selection, open_checks: Sequence[Check], pairs:
         ways = [f"more samples (the other {unselected:,} take about {counted(unselected, 'request')})"]
     if compared:
         ways.append("a wider margin (`baseline: margin` in thresholds.yaml)")
-    if any(own.rounds > len(own.before[0]) and own.repeat_variance for own in compared.values()):
+    if any(own.rounds > own.rounds_before and own.repeat_variance > statistics.ROUNDING for own in compared.values()):
         ways.append("a baseline with more --repeats")
     return Remedy(f"repeats can't help here: it takes {', or '.join(ways)}", unselected=unselected)
 

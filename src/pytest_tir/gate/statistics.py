@@ -51,8 +51,8 @@ def mean(values: Sequence[float]) -> float:
 
 def spread(values: Sequence[float]) -> float:
     """The sample variance, and 0 for one value. The standard library's is exact, and thirty times slower."""
-    centre = mean(values)
-    return math.fsum([(value - centre) ** 2 for value in values]) / max(1, len(values) - 1)
+    n = len(values)
+    return math.dist(values, [math.fsum(values) / n] * n) ** 2 / (n - 1) if n > 1 else 0.0
 
 
 def whole_bounds(total: float, n: int, size: int, low_level: float, high_level: float) -> tuple[float, float]:
@@ -99,15 +99,16 @@ def lowest_change(changes: Sequence[float], level: float) -> float:
     whole losses though none was seen. With right-or-wrong scores that is Tango's test, with a continuity correction.
     """
     n, total, z = len(changes), math.fsum(changes), _NORMAL.inv_cdf(1 - level)
-    counts = Counter({-1.0: 1e-6}) + Counter(round(change, 3) for change in changes)
+    counts = [(-1.0, 1e-6), *Counter(changes).items()]
 
     def moments(steepness: float) -> tuple[float, float, float]:
         tilt = -math.expm1(-steepness)
         mass = first = second = fourth = 0.0
-        for change, count in counts.items():
+        for change, count in counts:
             weight = count / (1 + tilt * change)
+            square = change * change
             mass, first = mass + weight, first + weight * change
-            second, fourth = second + weight * change**2, fourth + weight * change**4
+            second, fourth = second + weight * square, fourth + weight * square * square
         return first / mass, second / mass, fourth / mass
 
     def is_ruled_out(steepness: float) -> bool:
