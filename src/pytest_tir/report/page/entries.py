@@ -9,6 +9,7 @@ from statistics import fmean
 from pytest_tir.core.result import Result, Status
 from pytest_tir.core.sample import SampleId, id_order
 from pytest_tir.core.summary import Summary, members
+from pytest_tir.report.page.subsets import worst_first
 
 # Each filter's values, in the order of its menu.
 CHANGES = ("regressed", "changed", "new", "unpaired", "improved", "same")
@@ -66,7 +67,7 @@ class Entry:
 def ordered_entries(
     summary: Summary, results: Mapping[SampleId, Sequence[Result]], baseline: BaselineRun | None
 ) -> list[Entry]:
-    """Regressions first: those of failed subsets, then the largest. Then the rest, worst status first."""
+    """Regressions first: by subset as in the table, then the largest. Then the rest, worst status first."""
     unmatched_ids = _unmatched_ids(baseline) if baseline else set()
     entries = [
         Entry(
@@ -80,12 +81,13 @@ def ordered_entries(
         for id, repeats in results.items()
         if repeats
     ]
-    failed = {name for name, row in summary.subsets.items() if row.verdict == "fail"}
+    places = {name: place for place, (name, _) in enumerate(worst_first(summary))}
 
     def rank(entry: Entry) -> tuple[object, ...]:
-        loss = entry.pair[0] - entry.pair[1] if entry.pair and entry.is_regressed else 0
-        status = STATUSES.index(entry.statuses[0])
-        return not entry.is_regressed, entry.sample.task not in failed, -loss, status, id_order(entry.sample.id)
+        worst = STATUSES.index(entry.statuses[0]), id_order(entry.sample.id)
+        if entry.pair and entry.is_regressed:
+            return 0, places.get(entry.sample.task, 0), entry.pair[1] - entry.pair[0], worst
+        return 1, worst
 
     return sorted(entries, key=rank)
 
