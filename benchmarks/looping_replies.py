@@ -41,9 +41,9 @@ def seconds(kind, turn, counting):
     repeats = range(1_000_000 // len(turn))
     # A loop that counts its turns has no period that could be cut out.
     response = "".join(f"{turn}{n if counting and n % 50 == 0 else ''}" for n in repeats)
-    started = time.perf_counter()
+    started = time.process_time()
     extract(kind(Question(PROMPT, 9)), response)
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 timings = {case: seconds(*case) for case in product(SCORERS, TURNS, (False, True))}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Literal
 
 _NAME = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
 _TAG_STARTS = "<◁["  # every tag starts with one of these, so other texts are spared the search
@@ -11,6 +12,12 @@ _TAG = re.compile(
     rf"|</{_NAME}>|◁/think▷|\[/THINK\]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>|<channel\|>",
     re.IGNORECASE,
 )
+
+
+def place_of_thinking(text: str) -> Literal["tags", "closing_tag"] | None:
+    """A text that closes a block without opening it shows that the chat template opened it."""
+    first = _TAG.search(text)
+    return None if not first else "tags" if first["open"] else "closing_tag"
 
 
 def split_thinking(text: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import bisect
 import re
 
 BOX_OPEN, BOX_CLOSE = "⟦", "⟧"
+CALL = "⚙"  # stands where a call of a tool was
 HEAD_LENGTH, TAIL_LENGTH = 10_000, 40_000
 
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) != "，"} | str.maketrans(
@@ -13,8 +14,28 @@ _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(cod
     | dict.fromkeys("\u3000\u00a0\u2003\u2009\u202f\t", " ")
     | dict.fromkeys("\r\u200b\ufeff`$" + BOX_OPEN + BOX_CLOSE, "")
 )
+_CALL = re.compile(
+    r"<(tool_call|tool_use|tool_code|function|invoke|grounding|code(?=>\s*\n)|tool_response|interpreter|sandbox_output)"
+    r"(?:s|_calls)?[ =>].*?(?:</\1\w*>|(?=<answer>|\nanswer\b)|\Z)"
+    r"|(?:\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]?tool[_▁]call|<\|channel\|>commentary to=|\bAction Input:).*?(?:\n\n"
+    r"|\Z)|\{\s*\"(?:tool\w*\"|action\"|name\": ?\"[\w.-]+\",\s*\"(?:arguments|parameters|args|input)\").*?(?:\n\n"
+    r"|(?=<answer>)|\Z)",
+    re.DOTALL,
+)
+_FENCED = re.compile(r"```(\w*).*?(?:```|\Z)", re.DOTALL)
+_LANGUAGES = ("python", "python3", "py", "tool_code", "bash", "sh", "javascript", "js")
+_CODE = re.compile(
+    r"^ *(?:import \w|from [\w.]+ import|print\().*|^(?!sqrt)[a-z]{4,30}\(.*\)$"
+    r"|(?<![\w.\\])(?:[\w, ]{1,40} = )?[a-z]\w{0,30}[a-z\d](?:\.[a-z]|_[a-z]{2})[\w.]{1,40}\((?:[^()\n]"
+    r"|\([^()\n]{0,200}\)){0,200}\)",
+    re.MULTILINE,
+)
+_BETWEEN_BOXES = re.compile(
+    rf"{BOX_CLOSE}[\s*,]*(?:(or|and|或|/)(?: maybe| possibly| perhaps)?|column)?[\s*]*{BOX_OPEN}", re.IGNORECASE
+)
 _INNERMOST_GROUP = re.compile(
-    r"\\[dt]?frac\s?\{([^{}]{1,80})\}\s?\{([^{}]{1,80})\}|(?:\\(?![dt]?frac)([a-zA-Z]{1,20})\s?|([_^]))\{([^{}]{0,1500})\}"
+    r"\\[dt]?frac\s?\{([^{}]{1,80})\}\s?\{([^{}]{1,80})\}|(?:\\(?![dt]?frac)([a-zA-Z]{1,20})\s?"
+    r"|([_^]))\{([^{}]{0,1500})\}"
 )
 # Every match of a pattern holds one of its signs, so a text without them is spared that search.
 _REWRITES = [
@@ -67,7 +88,19 @@ def clean(response: str, prompt: str) -> str:
     text = _without_final_loop(response)
     if len(text) > HEAD_LENGTH + TAIL_LENGTH:
         text = f"{text[:HEAD_LENGTH].rpartition(' ')[0]}\n\n{text[-TAIL_LENGTH:]}"
-    return _without_echo(plain(text), plain(prompt))
+    text = plain(_CODE.sub("", without_calls(text)))
+    # Boxes side by side are one answer, or several that are offered.
+    text = _BETWEEN_BOXES.sub(lambda gap: f" {gap[1]} " if gap[1] else ", ", text)
+    return _without_echo(text, plain(prompt))
+
+
+def without_calls(text: str) -> str:
+    """Without calls of tools and blocks of code, whose arguments are no answer."""
+
+    def fenced(block: re.Match[str]) -> str:
+        return "\n" if block[1].lower() in _LANGUAGES or (not block[1] and _CODE.search(block[0])) else block[0]
+
+    return _FENCED.sub(fenced, _CALL.sub(f"\n{CALL}\n", text))
 
 
 def _without_final_loop(text: str) -> str:
@@ -87,6 +120,8 @@ def _without_echo(text: str, prompt: str) -> str:
     lines = (line for line in prompt.split("\n") if not re.match(r"\(?[A-Z]\W", line))
     for line in lines:
         for sentence in re.split(r"(?<=[a-z\])][.?]) (?=[A-Z])|(?<=。)", line):
-            if len(sentence.encode(errors="replace")) >= 30 and not re.search(r"\([A-Z]\)|different_patches", sentence):
+            if len(sentence.encode(errors="replace")) >= 30 and not re.search(
+                r"(?<!\w)[A-Z]\)|\b[A-H][.:] |different_patches", sentence
+            ):
                 text = text.replace(sentence, "\n")
     return text.strip()

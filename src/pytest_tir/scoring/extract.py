@@ -1,193 +1,114 @@
-"""Finds the final answer in a response, by the first of STRATEGIES that reads one.
-
-A strategy returns an answer, None to pass to the next one, or UNDECIDED to end the search with no answer.
-"""
+"""Ranks the candidates of a response by their evidence. The heaviest one is its answer."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pytest_tir.core.thinking import split_thinking
-from pytest_tir.scoring.cleaning import BOX_OPEN, clean
-from pytest_tir.scoring.passages import CONCLUDES, CORRECTS, GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement
-from pytest_tir.scoring.scorers.base import UNDECIDED, Scorer, in_bold
+from pytest_tir.scoring.candidates import Candidate, gather
+from pytest_tir.scoring.cleaning import clean
+from pytest_tir.scoring.passages import Response
+from pytest_tir.scoring.scorers.base import UNDECIDED, Scorer
 
-Strategy = Callable[[Response, Scorer], str | None]
+WEIGHTS = {
+    # How it is marked
+    "bare": 30,  # the response says nothing else
+    "stated": 18,  # in a box, an answer tag or a JSON field, or after "the answer is"
+    "leads": 6,  # directly after such a marker
+    "listed": 16,  # laid out over several lines, as a grid of pieces is
+    "alone": 9,  # by itself on the first or the last line
+    "endorsed": 7,  # "B fits best", "I would say 5"
+    "concluded": 5,  # "therefore", "in conclusion"
+    "emphasised": 4,
+    # Where it stands
+    "opening": 2,
+    "direct": 4,  # the response opens with it as an answer, and not as a step on the way
+    "closing": 3,
+    "item": -6,  # one of a list's items
+    "aside": -4,  # in brackets, or in a clause that gives a reason or a contrast
+    # What it speaks of
+    "total": 7,
+    "restates": 4,  # its clause has the question's words and no others
+    "asked": 3,  # its sentence has the question's words
+    "counted": 3,  # followed by the things that were to be counted
+    "unit": 3,  # in the unit or the form that was asked for
+    "letter": 3,  # an option's letter, and not just its text
+    "named": 1,  # an option's text, if that is more than a number
+    "result": 2,  # after "is", "shows" or "="
+    "declines": 2,  # it says that there is no answer
+    "implied": 1,  # given without being named, as when a yes-or-no question comes back as a statement
+    "given": -2,  # the prompt holds it
+    "asked_about": -5,  # so does the very clause that asks
+    "further": -3,  # another clause of its sentence has more of the question's words
+    "other_thing": -3,  # it counts or measures something else
+    "part": -6,  # "two of them", "on the left"
+    "working": -8,  # "each tick is 2", "the scale ends at 100"
+    "label": -9,  # "Gate 7", or a year or a percentage where a count was asked for
+    # How firmly it is said
+    "hedged": -7,  # "could also be", "if", "at first glance"
+    "denied": -8,  # a later sentence rejects it
+}
+# An answer needs this weight.
+LEAST = 0
+# A candidate of this weight replaces all before it. After a correction such as "wait", the lower weight is enough.
+FINAL, FINAL_AFTER_CORRECTION = 20, 5
+# A reading is sure with this weight, and this lead over every other answer.
+SURE, SURE_LEAD = 10, 6
+_DOUBTFUL = {"hedged", "denied", "part", "working", "other_thing", "label"}
+_PLACES = {"opening", "direct", "closing"}
+_STRATEGIES = ("bare", "stated", "listed", "implied", "concluded", "emphasised", "opening")
 
 
 @dataclass(frozen=True)
 class Extraction:
     answer: str | None
-    strategy: str | None = None
+    strategy: str | None = None  # the chief evidence
     sure: bool = False
-
-
-def bare(response: Response, reader: Scorer) -> str | None:
-    """The response is one line: an answer and next to nothing else."""
-    is_short = len(response.lines) == 1 and len(response.text) < 3000
-    if not is_short or response.statements or CORRECTS.search(response.text):
-        return None
-    return reader.read_alone(response.text)
-
-
-def stated(response: Response, reader: Scorer) -> str | None:
-    """The last box, answer tag, JSON field or "the answer is", unless the response takes it back."""
-    for statement in reversed(response.statements):
-        if (value := _read_statement(statement, response, reader)) is None:
-            continue
-        if correction := CORRECTS.search(response.text, statement.end if statement.boxed else statement.start):
-            return _first(Response(response.text[correction.start() :]), reader, (listed, concluded)).answer or value
-        return value
-    return None
-
-
-def opening(response: Response, reader: Scorer) -> str | None:
-    """The first line is an answer, and what follows explains it."""
-    if not reader.fits_one_line or response.sentences[0].is_item or CORRECTS.search(response.text):
-        return None
-    first = response.lines[0][:1000]
-    value = reader.read_alone(first) or reader.read_alone(response.sentences[0].text)
-    reviews_options = len(first) > 8 and {reader.read_alone(line[:1000]) for line in response.lines[1:60]} - {
-        None,
-        value,
-    }
-    return None if reviews_options else value
-
-
-def unfinished(response: Response, reader: Scorer) -> str | None:
-    """A long response that breaks off mid-sentence has no answer, even where nothing says that it was cut off."""
-    if len(response.text) < 400:
-        return None
-    if re.search(r"[,{(=+\\]$", response.text):
-        return UNDECIDED
-    last = response.sentences[-1]
-    breaks_off = re.search(r"\b(?:the|a|of|to|is|and|in|that|with|we|I)$", response.text[-10:])
-    return UNDECIDED if breaks_off and not last.is_item else None
-
-
-def listed(response: Response, reader: Scorer) -> str | None:
-    """An answer that spans lines, such as a grid of pieces."""
-    return reader.read_layout(response)
-
-
-def absent(response: Response, reader: Scorer) -> str | None:
-    """The response sees none of the things to count, and gives no number anywhere."""
-    return reader.read_absence(response)
-
-
-def concluded(response: Response, reader: Scorer) -> str | None:
-    """The last sentence that draws a conclusion or answers in the question's words."""
-    later = None
-    for sentence in reversed(response.prose[-6:]):
-        if not later and (value := reader.read_alone(sentence)):
-            return value
-        value = _read_clause(sentence, reader)
-        if value and (CONCLUDES.search(sentence) or reader.relevance(sentence) > 0.6):
-            return later or value if value == UNDECIDED else value
-        if not later and REJECTS_THE_OPTIONS.search(sentence):
-            return value
-        later = later or value
-    return None
-
-
-def emphasised(response: Response, reader: Scorer) -> str | None:
-    """Just one answer stands in bold, headings aside."""
-    prose = (
-        text for text in response.prose if "**" in text and not re.fullmatch(r"[# ]*\*\*[^*]*:?\*\*:|.*:\*\*", text)
-    )
-    values = {mention.value for text in prose for mention in in_bold(text, reader.mentions(text))}
-    return values.pop() if len(values) == 1 and reader.name != "set" else None
-
-
-def mentioned(response: Response, reader: Scorer) -> str | None:
-    """The sentence closest to the question's words, or the last of those, that holds an answer or gives up."""
-    readings = [
-        (reader.relevance(text), index, value)
-        for index, text in enumerate(response.prose)
-        if (value := _read_clause(text, reader))
-    ]
-    if readings and readings[-1][2] == UNDECIDED and GIVES_UP.search(response.prose[readings[-1][1]]):
-        # A caveat after a direct answer leaves the answer standing. After mere working, it is the last word.
-        readings = [reading for reading in readings if reading[1] == 0 and reading[0] > 0.3] or readings[-1:]
-    return max(readings)[2] if readings else None
-
-
-def implied(response: Response, reader: Scorer) -> str | None:
-    """The answer is given without being named, as when a yes-or-no question is restated."""
-    return reader.read_implied(response)
-
-
-STRATEGIES: tuple[Strategy, ...] = (
-    bare,
-    stated,
-    opening,
-    unfinished,
-    listed,
-    absent,
-    concluded,
-    emphasised,
-    mentioned,
-    implied,
-)
 
 
 def extract(scorer: Scorer, response: str, cut_off: bool = False) -> Extraction:
     """A reply that was cut off has an answer only where it had already stated its final one."""
     text = split_thinking(response)[1]
-    if scorer.judge_form is None:
-        if cut_off:
-            text = "\n".join(statement.text for statement in Response(clean(text, ""), cut_off).statements)
-        return Extraction(text.strip(), "verbatim", True) if text.strip() else Extraction(None)
+    if whole := scorer.read_whole(text, cut_off):
+        return Extraction(whole[0] or None, "verbatim" if whole[0] else None, whole[1])
     cleaned = Response(clean(text, scorer.question.prompt), cut_off)
-    if not cleaned.sentences and cleaned.text != "[]":
+    candidates = gather(cleaned, scorer)
+    start = max((_replaces_up_to(candidate, cleaned) for candidate in candidates), default=0)
+    # Of two that weigh the same, the later one wins.
+    ranked = sorted((c for c in candidates if c.start >= start), key=lambda c: (weight(c), c.start))[::-1]
+    if not ranked or weight(best := ranked[0]) < LEAST or best.value == UNDECIDED:
         return Extraction(None)
-    return _first(
-        cleaned,
-        scorer,
-        (stated,) if cut_off else STRATEGIES[: None if cleaned.sentences else 1],
+    rivals = [candidate for candidate in ranked if candidate.value != best.value]
+    if any(_is_level_with(rival, best) for rival in rivals):
+        return Extraction(None)
+    is_contested = any(
+        weight(best) - weight(rival) < SURE_LEAD or (rival.start > best.start and weight(rival) >= SURE)
+        for rival in rivals
     )
+    is_sure = weight(best) >= SURE and not is_contested and not best.evidence & _DOUBTFUL
+    return Extraction(best.value, next((name for name in _STRATEGIES if name in best.evidence), "mentioned"), is_sure)
 
 
-def _first(response: Response, reader: Scorer, strategies: Sequence[Strategy]) -> Extraction:
-    for strategy in strategies:
-        if value := strategy(response, reader):
-            return (
-                Extraction(None)
-                if value == UNDECIDED
-                else Extraction(value, strategy.__name__, strategy in (bare, stated))
-            )
-    return Extraction(None)
+def weight(candidate: Candidate) -> int:
+    return sum(WEIGHTS[name] for name in candidate.evidence)
 
 
-def _read_statement(statement: Statement, response: Response, reader: Scorer) -> str | None:
-    if statement.boxed:
-        inner = Response(statement.text)
-        if len(inner.prose) > 1 and not reader.read_alone(statement.text):
-            # Some models put their whole explanation in the answer tag.
-            return _first(inner, reader, STRATEGIES[2:]).answer
-    following = Response(response.text[statement.start :][:6000].partition(BOX_OPEN)[0])
-    if not statement.boxed and not response.cut_off and (value := reader.read_announced(statement, following)):
-        return value
-    if value := reader.read_alone(statement.text):
-        return value
-    declined = REJECTS_THE_OPTIONS.search(statement.text) or GIVES_UP.search(statement.text)
-    if declined and not reader.find(statement.text[: declined.start()]):
-        return _read_clause(statement.text, reader)
-    value = reader.read_stated(statement.text)
-    if value is None and statement.announced and not response.cut_off and len(following.sentences) <= 6:
-        return _first(following, reader, (concluded, mentioned)).answer
-    return value or (
-        UNDECIDED if statement.boxed and re.search(r"\w", statement.text) and statement.text != "answer" else None
-    )
+def _replaces_up_to(candidate: Candidate, response: Response) -> int:
+    """The place in the response before which this candidate leaves nothing standing."""
+    if "stated" in candidate.evidence and weight(candidate) >= FINAL:
+        return candidate.start
+    if weight(candidate) < FINAL_AFTER_CORRECTION or candidate.evidence & (_DOUBTFUL | {"item"}):
+        return 0
+    return max((start for start in response.corrections if start <= candidate.start), default=0)
 
 
-def _read_clause(sentence: str, reader: Scorer) -> str | None:
-    """Reads a sentence that may decline to answer, or decline and then answer after all."""
-    declined = REJECTS_THE_OPTIONS.search(sentence) or GIVES_UP.search(sentence)
-    if not declined:
-        return reader.read_sentence(sentence)
-    turn = re.search(r"[,;] (?:but|so|however|and|the|I|my)\b|, ?[但所]", sentence[declined.end() :])
-    after = reader.read_sentence(sentence[declined.end() + turn.start() :]) if turn else None
-    return after or reader.read_refusal(sentence) or UNDECIDED
+def _is_level_with(rival: Candidate, best: Candidate) -> bool:
+    """Two answers on the same footing are no answer: in one breath, in one list, or as parts of a sum."""
+    shared, gap = rival.evidence & best.evidence, weight(best) - weight(rival)
+    if "part" in shared and not best.evidence & {"stated", "emphasised", "total", "concluded"}:
+        return (
+            rival.value != UNDECIDED and "other_thing" not in rival.evidence and (rival.start == best.start or gap < 4)
+        )
+    if shared & {"item", "hedged"}:
+        return rival.evidence - _PLACES == best.evidence - _PLACES
+    return not gap and rival.start == best.start and "result" not in shared

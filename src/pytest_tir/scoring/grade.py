@@ -12,12 +12,12 @@ from pytest_tir.core.text import clip
 from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.extract import Extraction, extract
 from pytest_tir.scoring.judge import read_judge
-from pytest_tir.scoring.registry import reference_problem, scorer_for
+from pytest_tir.scoring.registry import NAMES, problem_with, references, scorer_for
 from pytest_tir.scoring.scorers.base import Scorer
 from pytest_tir.scoring.user_scorers import UserScorer, call_user_scorer
 
 # Raise this when a change to the rules, or to the judge's prompt, can change a score.
-SCORER_VERSION = 1
+SCORER_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Grade:
 def refuse_unscorable(samples: Iterable[Sample], user_scorers: Mapping[str, UserScorer] = {}) -> None:
     """Raises UsageError for a sample on which no response could score, which would count against the model."""
     for sample in samples:
-        if problem := reference_problem(sample, user_scorers):
-            raise UsageError(f"Sample {sample.name}: its answer {sample.answer[:80]!r} {problem}.")
+        if problem := problem_with(sample, user_scorers):
+            raise UsageError(f"Sample {sample.name} {problem}")
 
 
 def rule_name(sample: Sample) -> str:
-    return sample.scorer or scorer_for(sample).name
+    return sample.scorer if sample.scorer and sample.scorer.lower() not in NAMES else scorer_for(sample).name
 
 
 def grade_by_rules(
@@ -61,7 +61,7 @@ def needs_judge(strategy: str | None, sample: Sample, response: str, by_rules: G
 
     A reply that was cut off is not shown to the judge, which would take a passing guess for its answer.
     """
-    if by_rules.status in (Status.TRUNCATED, Status.REFUSED) or by_rules.strategy == "verbatim":
+    if by_rules.status in (Status.TRUNCATED, Status.REFUSED) or (sample.scorer or "text").lower() not in NAMES:
         return False
     is_doubted = {"llm": True, "llm_recall": not by_rules.score, "auto": not (by_rules.score and by_rules.sure)}
     has_text = bool(split_thinking(response)[1].strip())
@@ -79,9 +79,15 @@ def grade_by_judge(strategy: str | None, sample: Sample, said: str, by_rules: Gr
 def _grade(sample: Sample, scorer: Scorer, found: Extraction) -> Grade:
     if found.answer is None:
         return Grade(Status.NO_ANSWER)
-    return _scored(max(scorer.score(found.answer, each, sample) for each in (sample.answer, *sample.answers)), found)
+    return _scored(max(scorer.score(found.answer, each, sample) for each in references(sample)), found)
 
 
 def _scored(score: float, found: Extraction) -> Grade:
     status = Status.CORRECT if score == 1 else Status.PARTIAL if score else Status.WRONG
-    return Grade(status, score, clip(found.answer or "", 300), found.strategy, found.sure)
+    return Grade(
+        status,
+        score,
+        clip(found.answer or "", 300) if found.strategy == "verbatim" else found.answer,
+        found.strategy,
+        found.sure,
+    )

@@ -13,7 +13,7 @@ from pytest_tir.providers.client import Client
 from pytest_tir.providers.reply import Reply
 from pytest_tir.providers.request import Conversation
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.passages import GIVES_UP
+from pytest_tir.scoring.passages import GIVES_UP, content_words
 from pytest_tir.scoring.question import Question
 from pytest_tir.scoring.registry import scorer_for
 
@@ -53,11 +53,16 @@ def read_judge(sample: Sample, said: str, finish_reason: str | None = None, resp
         raise SampleError(f"Its reply was empty, cut off or blocked (finish_reason: {finish_reason}).")
     if _NOT_FOUND.search(said.rpartition("\n")[2]) or _NOT_FOUND.match(said):
         return None
-    found = extract(scorer_for(sample), said)
-    is_lettered = re.match(r"\W*[A-Z][.):*]", said)  # an option's own text may be "No answer"
-    declines = not is_lettered and (_IS_NO_READING.search(said) or GIVES_UP.search(said))
-    if found.answer and not declines and (found.strategy in ("bare", "stated", "opening") or _REPORTS.match(said)):
-        return found.answer
+    scorer = scorer_for(sample)
+    found = extract(scorer, said)
+    if found.strategy == "verbatim":
+        if found.answer and set(content_words(found.answer)) <= set(content_words(response)):
+            return found.answer
+    elif found.answer:
+        is_lettered = re.match(r"\W*[A-Z][.):*]", said)  # an option's own text may be "No answer"
+        declines = not is_lettered and (_IS_NO_READING.search(said) or GIVES_UP.search(said))
+        if not declines and (found.sure or _REPORTS.match(said)):
+            return found.answer
     raise SampleError(f"Its reply is neither an answer nor NOT_FOUND: {one_line(said, 200)}")
 
 

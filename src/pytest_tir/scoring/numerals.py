@@ -35,7 +35,8 @@ _NUMERAL = re.compile(
     r"(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?![\d]|,\d)(?:\.\d{1,20})?|\d{1,24}(?:\.\d{1,20})?|(?<![\w.)])\.\d{1,20})(?!\d)"
     r"(?:/(?P<denominator>[1-9]\d{0,9})(?![\d/]|\.\d)|(?:e| x 10\^)(?P<exponent>[-+]?\d{1,2})\b)?"
     rf"|(?P<words>{CARDINAL}|\b(?:once|twice)\b|(?<=a )(?:single|dozen)\b"
-    rf"|(?<![第哪每这那另同唯进]){CHINESE}(?=[个只艘条人名位张辆处次头匹根块层楼元度种把座扇棵朵件本台瓶盏]|[。.*⟧]|$))",
+    rf"|(?<![第哪每这那另同唯进]){CHINESE}(?=[个只艘条人名位张辆处次头匹根块层楼元度种把座扇棵朵件本台瓶盏]|[。.*⟧]"
+    rf"|$))",
     re.IGNORECASE,
 )
 _BELOW_ZERO = re.compile(r"\**(?: ?°[CF]?| degrees?(?: \w+)?)\** below zero")

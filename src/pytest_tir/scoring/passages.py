@@ -1,15 +1,18 @@
-"""Cuts a cleaned response into the passages that strategies read, and knows the words that signal an answer."""
+"""Cuts a cleaned response into the passages that may hold an answer, and knows the words that signal an answer."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
+from typing import TypeVar
 
-from pytest_tir.scoring.cleaning import BOX_CLOSE, BOX_OPEN
+from pytest_tir.scoring.cleaning import BOX_CLOSE, BOX_OPEN, CALL
 
 MAX_PASSAGE_LENGTH = 1500
 MAX_PASSAGES = 40
+_Item = TypeVar("_Item")
 
 _MARKER = re.compile(
     # The first letter of every alternative. Looking for these first makes the search four times as fast.
@@ -26,60 +29,82 @@ _MARKER = re.compile(
 )
 _HYPOTHETICAL = re.compile(
     r"(?:\b(?:if|whether|unless|suppose)\b[^.,:\n]*"
-    r"|\b(?:initial|previous|earlier|wrong|incorrect|example|sample|your(?: final)?|no) \**)$",
+    r"|\b(?:classic|(?:original|standard|usual) (?:version|riddle|puzzle)|many people|intuitive|tempting"
+    r"|naive)\b[^.:\n]*|\b(?:initial|previous|earlier|wrong|incorrect|example|sample|your(?: final)?|no) \**)$",
     re.IGNORECASE,
+)
+_OR_BEFORE = re.compile(
+    r"\bor\W+(?:(?:maybe|possibly|perhaps|else|the|answer|is|different_patches)\W*)+$", re.IGNORECASE
 )
 _CONDITION = re.compile(r"\b(?:if|otherwise|had)\b[^.\n]*$", re.IGNORECASE)
 _SENTENCE_END = re.compile(
     r"(?<=[.!?。])(?:(?<!。)(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d])"
-    r"|(?<=[a-z][.!?]) (?=\d)|(?<=。))"
+    r"|(?<=[a-z][.!?]) (?=\d)|(?<=。))|(?<=\w\w[.!?]\*\*) (?=[A-Z(])"
 )
-_BULLET = re.compile(r"[-*•] |\**\d{1,2}[.)]\** |\|")
+_BULLET = re.compile(r"^(?:[-*•] |\**\d{1,2}[.)]\** |\|)")
+_LEAD = re.compile(r":\**$|^#|^\*\*[^*]*\*\*$")
+_FRAME = re.compile(
+    r"#|\W*(?:let me know|(?:I )?hope|feel free|would you like|if you(?:'d| want| need| like)|sure\b)", re.I
+)
 _OPTION_LINE = re.compile(r"[*#( ]*(?:Option )?([A-Z])\**[.):]")
-_CAVEAT = re.compile(
-    r"^\W*(?:(?:please |it is (?:important|worth) (?:to )?)?not(?:e|ing)\b|keep in mind|let me know|if you\b)"
-    r"|\b(?:may|might|could) (?:be (?:higher|lower|more|different)|vary|differ)",
-    re.IGNORECASE,
-)
 _DOUBTS = re.compile(
     r"\b(?:wait|hmm+|but|however|actually|let me(?! know)|let's|maybe|check|verify)\b|等等|但是|不过", re.I
 )
 
-CORRECTS = re.compile(
-    r"\b(?:wait\b|actually,|correction\b|on second thought|I was wrong|my mistake|I miscounted"
-    r"|let(?: me|'s) (?:re-?(?:check|count|exam|consider|evaluat|calc|do)|double))|等等|更正",
+_CORRECTS = re.compile(
+    r"\b(?:wait\b|hmm+, no|actually,|^actually|(?:is|are|'s) actually \**\d|correction\b|scratch that|on second thought"
+    r"|I was wrong|my mistake|I mis(?:counted|read|sed)|(?:on|upon|after) (?:a )?(?:closer|second|reflection"
+    r"|re-?(?:check|count|exam))|look(?:ing)? (?:again|closer|more)|re-?(?:checking|counting)|let(?: me"
+    r"|'s) (?:re-?(?:check|count|exam|consider|evaluat|calc|do)|double))|(?:(?:that|which) makes|making(?: it)?"
+    r"|bringing the \w+ to) \**\d|, so \**\d+\**\.$|等等|更正",
     re.IGNORECASE,
 )
-CONCLUDES = re.compile(
-    r"\b(?:therefore|thus|hence|so|total|overall|altogether|conclu\w+|final(?:ly)?|correct|closest|answer|actually)\b"
-    r"|因此|所以|综上|故|共",
-    re.IGNORECASE,
-)
+_BREAKS_OFF = re.compile(r"[,{(=+\\]$|\b(?:the|a|of|to|is|and|in|that|with|we|I)$")
 REJECTS_THE_OPTIONS = re.compile(
-    r"\b(?:none|neither) of (?:the|these|them)\b|^\W*none\W*$|\bno (?:valid|correct) (?:option|path|route|choice)"
-    r"|\bnot (?:\w+ )?(?:among|listed|(?:in|one of) the (?:\w+ )?(?:options|choices))"
+    r"\b(?:none|neither) (?:of (?:the|these|them)|option|choice)\b|^\W*none\W*$|\bno (?:valid|correct) (?:option|path"
+    r"|route|choice)|\bnot (?:\w+ )?(?:among|listed|(?:in|one of) the (?:\w+ )?(?:options|choices))"
     r"|(?:mistake|error) in the (?:\w+ )?(?:question|problem|options)|都不(?:正确|对)",
     re.IGNORECASE,
 )
 GIVES_UP = re.compile(
-    r"\bN/A\b|^\W*(?:unknown|unclear)\b|\bdon't know|please provide|无法(?:确定|判断|回答|计算|识别)"
-    r"|(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to|no way to|too \w+ to)"
-    r"(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|see|say|provid|identif|read|find|locat|calculat|solv|view"
-    r"|proceed|help|comput|give|assist|complete|reconstruct)"
-    r"|\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)"
-    r"|need(?:s|ed)? (?:more|additional)|no(?: specific)?) "
-    r"(?:information|context|data|details)",
+    r"\bN/A\b|not applicable|try again|I(?: would|'d)? need an? |(?:not|n't|failed to) load|\bno idea|(?:no"
+    r"|any) (?:image|picture|photo) (?:\w+ )?(?:attach|provid|upload)|^\W*(?:unknown|unclear)\b|\bdon't know"
+    r"|please provide|(?:(?:could|can) you|please) (?:\w+ )?(?:send|share|upload|re-?upload|attach|provide)|无法(?:确定"
+    r"|判断|回答|计算|识别)|(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to"
+    r"|no way to|too \w+ to)(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|identif|read|locat|calculat"
+    r"|solv|view|(?:see|find)(?! an?y? (?!image|picture|photo))|make out|look at|access|analy[sz]|process|proceed|help"
+    r"|comput|give|assist|complete|reconstruct)|\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)|need(?:s"
+    r"|ed)? (?:more|additional)|no(?: specific)?) (?:information|context|data|details)",
     re.IGNORECASE,
 )
 _FUNCTION_WORDS = frozenset(
     "a an the is are was were be do does did can could will would has have of in on at to for from by "  # noqa: SIM905
-    "with and or this that these those it its there what which how many much question following".split()
+    "with and or this that these those it its there what which how many much question following "
+    "image picture photo figure according approximately shown".split()
 )
 
 
 def content_words(text: str) -> list[str]:
     words = re.findall(r"[a-z\d]+|[\u4e00-\u9fff]", text.lower())
-    return [word.rstrip("s") or word for word in words if word not in _FUNCTION_WORDS]
+    return [re.sub(r"(?<=\w\w\w)(?:ing|ed|es|e|s)$", "", word) for word in words if word not in _FUNCTION_WORDS]
+
+
+def ends(items: list[_Item], count: int) -> list[_Item]:
+    return items if len(items) <= 2 * count else items[:count] + items[-count:]
+
+
+def _items(lines: list[str]) -> set[int]:
+    """The lines of lists: those with bullets, bare values one below another, and options that are gone through."""
+    items = {index for index, line in enumerate(lines) if _BULLET.match(line)}
+    items = items if len(items) > 1 else set()
+    for index, pair in enumerate(pairwise(line.strip("*.") for line in lines)):
+        if pair[0] != pair[1] and all(re.fullmatch(r"[A-Z]|-?[\d.]+", line) for line in pair):
+            items |= {index, index + 1}
+    labels = [(index, match[1]) for index, line in enumerate(lines) if (match := _OPTION_LINE.match(line))]
+    for (first, letter), (second, next_letter) in pairwise(labels):
+        if letter < next_letter and not any(re.match(r"[^-*].*:$|#", line) for line in lines[first + 1 : second]):
+            items |= {first, second}
+    return items
 
 
 @dataclass(frozen=True)
@@ -90,13 +115,18 @@ class Statement:
     start: int
     end: int
     boxed: bool
-    announced: bool  # by a colon or a heading, so the answer may lie further down
+    is_alternative: bool = False  # to the statement before it
 
 
 @dataclass(frozen=True)
 class Sentence:
     text: str
+    start: int
+    lead: str  # the heading, or the line with a colon, that it directly follows
     is_item: bool
+    is_edge_line: bool  # it starts the first line or the last
+    is_first: bool = False
+    is_last: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,37 +140,48 @@ class Response:
 
     @cached_property
     def sentences(self) -> list[Sentence]:
-        lines = self.lines
-        if len(lines) > 4 * MAX_PASSAGES:
-            lines = lines[:MAX_PASSAGES] + lines[-3 * MAX_PASSAGES :]
-        labels = ["", *(match[1] if (match := _OPTION_LINE.match(line)) else "" for line in lines), ""]
+        """Of a long response, those at its two ends."""
+        lines = ends([line for line in re.finditer(".+", self.text) if re.search(r"\w", line[0])], 2 * MAX_PASSAGES)
+        texts = ["", *(line[0] for line in lines), ""]
+        items = _items(texts)
         found = []
-        for index, line in enumerate(lines):
-            bullet = _BULLET.match(line)
-            # An option's line next to another's is a listing or a review of the options, not a choice.
-            is_item = bool(bullet) or bool(labels[index + 1] and len(set(labels[index : index + 3]) - {""}) > 1)
-            found += [
-                Sentence(text[-MAX_PASSAGE_LENGTH:], is_item)
-                for text in _SENTENCE_END.split(line[bullet.end() if bullet else 0 :])
-                if text.strip()
-            ]
-        return found if len(found) <= 2 * MAX_PASSAGES else found[:MAX_PASSAGES] + found[-MAX_PASSAGES:]
+        for index, line in enumerate(lines, 1):
+            is_item = index in items
+            lead = texts[index - 1][-200:] if not is_item and _LEAD.search(texts[index - 1][-200:]) else ""
+            is_edge = index in (1, len(lines)) and not is_item
+            start = line.start()
+            for text in _SENTENCE_END.split(
+                line[0] if not is_item and re.match(r"(?!1\.)\d", line[0]) else _BULLET.sub("", line[0])
+            ):
+                if text.strip():
+                    found.append(Sentence(text[-MAX_PASSAGE_LENGTH:], start, lead, is_item, is_edge))
+                start, lead, is_edge = start + len(text) + 1, "", False
+        found = ends(found, MAX_PASSAGES)
+        # A heading before the first sentence, or a courtesy after the last, does not take its place.
+        body = [index for index, sentence in enumerate(found) if not _FRAME.match(sentence.text)] or [0]
+        return [replace(s, is_first=index == body[0], is_last=index == body[-1]) for index, s in enumerate(found)]
 
     @cached_property
-    def prose(self) -> list[str]:
-        """Sentences outside lists, without caveats. A list's last item counts if it concludes."""
-        kept = [sentence.text for sentence in self.sentences if not sentence.is_item]
-        for last in self.sentences[-1:]:
-            if last.is_item and (
-                len(self.lines) == 1 or re.match(r"\W*(?:therefore|thus|so|hence|total)\b", last.text, re.I)
-            ):
-                kept.append(last.text)
-        return kept[:1] + [text for text in kept[1:] if not _CAVEAT.search(text)]
+    def corrections(self) -> list[int]:
+        """Where the sentences start in which the response thinks again, or adds up what it has said."""
+        return [sentence.start for sentence in self.sentences if _CORRECTS.search(sentence.text)]
+
+    @property
+    def is_unfinished(self) -> bool:
+        """It was cut off, breaks off in mid-sentence, or ends by calling a tool."""
+        breaks_off = len(self.text) >= 400 and _BREAKS_OFF.search(self.text[-10:]) and not _BULLET.match(self.lines[-1])
+        return self.cut_off or bool(breaks_off) or self.text.endswith(CALL)
 
     @cached_property
     def statements(self) -> list[Statement]:
         markers = list(_MARKER.finditer(self.text))[-MAX_PASSAGES:]
         found = [self._statement(marker) for marker in markers if not self._is_hypothetical(marker)]
+        for index, (last, this) in enumerate(pairwise(found), 1):
+            # After an "or", or on the next line under the same words.
+            marker = self.text[last.end : this.start].strip()
+            repeats = "\n" in self.text[last.end : this.start] and marker and self.text.endswith(marker, 0, last.start)
+            if repeats or _OR_BEFORE.search(self.text, max(last.start, this.start - 50), this.start):
+                found[index] = replace(this, is_alternative=True)
         return [statement for statement in found if not self.cut_off or self._is_final(statement)]
 
     def _is_hypothetical(self, marker: re.Match[str]) -> bool:
@@ -154,12 +195,12 @@ class Response:
         rest = self.text[start : start + MAX_PASSAGE_LENGTH]
         if marker["box"]:
             text = rest.partition(BOX_CLOSE)[0]
-            return Statement(text.strip(), start, start + len(text), boxed=True, announced=False)
+            return Statement(text.strip(), start, start + len(text), boxed=True)
         body = re.sub(r"^(?:[\s:#]|\*+(?=\s))*(?:(?:json|text|plaintext)\n|- )?", "", rest)
         listed = re.match(r"\[(?=[^\]]*\n|[^\n]*\],\n)(?:[^\[\]]|\[[^\[\]]*\])*\]", body)
         text = " ".join(listed[0].split()) if listed else _SENTENCE_END.split(body.partition("\n")[0])[0]
         end = start + len(rest) - len(body) + len(listed[0] if listed else text)
-        return Statement(text, start, end, boxed=False, announced=marker[0].endswith(":") or rest.startswith("\n"))
+        return Statement(text, start, end, boxed=False)
 
     def _is_final(self, statement: Statement) -> bool:
         """In a reply that was cut off: the cut came after it, and the model did not go on to doubt it."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_tir.core.sample import Sample
+from pytest_tir.scoring.passages import content_words
 
 _OPTION_STYLES = (
     re.compile(r"^[ \t]*(?:[-*] )?[(（]?([A-Z])(?:[.):：．、）]|[ \t])[ \t]*", re.MULTILINE),
@@ -23,11 +24,29 @@ class Kind:
 class Question:
     prompt: str
     pieces: int | None = None
+    task: str = ""
     sample: Sample | None = None
 
     @cached_property
     def options(self) -> list[tuple[str, str]]:
         return parse_options(self.prompt)
+
+    @cached_property
+    def asking(self) -> str:
+        """The clause that asks: of the last sentence with a question mark, or else of the first line."""
+        sentences = re.split(r"(?<=[.:?？。]) |\n|(?<=[?？])", self.prompt)
+        sentence = next((s for s in reversed(sentences) if s.endswith(("?", "？"))), sentences[0])
+        return re.split(r", (?=how|what|which|then)", sentence)[-1]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(content_words(self.asking))
+
+    @cached_property
+    def subject(self) -> str | None:
+        """The word "difference" in "what is the difference between"."""
+        named = re.search(r"what(?: is|'s) the (?:\w+ )??(\w+) (?:of|between|in|on)\b", self.asking.lower())
+        return next(iter(content_words(named[1])), None) if named else None
 
 
 def parse_options(prompt: str) -> list[tuple[str, str]]:
@@ -50,4 +69,4 @@ def parse_options(prompt: str) -> list[tuple[str, str]]:
 
 def question_of(sample: Sample) -> Question:
     side = sample.meta_data.get("difficulty") if sample.task == "jigsaw" else None
-    return Question(sample.prompt, side * side if isinstance(side, int) else None, sample)
+    return Question(sample.prompt, side * side if isinstance(side, int) else None, sample.task, sample)

@@ -22,7 +22,7 @@ def load_user_scorers(named: Iterable[tuple[str, str]]) -> dict[str, UserScorer]
     """Imports each (name, "module:function"), from the working directory too. Raises UsageError."""
     scorers = {}
     for name, target in named:
-        if name in NAMES:
+        if name.lower() in NAMES:
             raise UsageError(f"--scorer {name}: that is the name of a built-in scorer. Choose another.")
         if str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))

@@ -6,4 +6,4 @@ from pytest_tir.core.sample import Sample
 def reference_problem(sample: Sample, question: object) -> str | None:
     from pytest_tir.scoring import registry
 
-    return registry.reference_problem(sample, {})
+    return registry.problem_with(sample, {})

@@ -10,18 +10,23 @@ from string import ascii_uppercase
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
 from pytest_tir.scoring.numerals import find_numbers
-from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, content_words
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold, offers_alternatives, single
+from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, follows, holding
+from pytest_tir.scoring.scorers.yes_no import restated
 
 _LETTER = re.compile(
     r"(?<![A-Za-z\d°∠△_^'#-])(?:[A-Z]|(?<=\()[a-h](?=\))|(?<=[Oo]ption )[a-h])(?![A-Za-z\d_'°-]|\.[A-Za-z]\.)"
 )
+_LETTER_RUN = re.compile(r"\b[DLRU](?:[, →-]{1,3}[DLRU]\b)+")
 _WORD_AFTER = re.compile(
     r" \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works"
     r"|leads|hits|goes|appears|shows)\b)[a-z\d\"]"
 )
 _NAMES_A_THING = re.compile(r"\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) $|[点角]$", re.IGNORECASE)
 _NAMES_AN_OPTION = re.compile(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**$|\($", re.IGNORECASE)
+_RESULT_BEFORE = re.compile(
+    r"(?:\b(?:is|be|so|it's|reads?|says|shows?)|[=≈→为是])(?: about| approximately| option)?[ *(\"]*$", re.IGNORECASE
+)
 _NUMBER_WITH_UNIT = re.compile(r"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{0,11})?")
 
 
@@ -30,15 +35,23 @@ class Choice(Scorer):
     judge_form = "the letter of the option that the response chose"
 
     def accepts(self, reference: str) -> bool:
-        return bool(re.fullmatch("[A-Za-z]" if self.question.options else "[A-Z]", _letters(reference)))
+        return bool(re.fullmatch("[A-Z]" if self.question.options else "[A-H]", self._meant(reference)))
 
     def problem(self, reference: str) -> str | None:
-        if self.question.options and not set(_letters(reference).upper()) <= self.letters:
+        if self.question.options and not set(self._meant(reference)) <= self.letters:
             return f"is not among its options {', '.join(sorted(self.letters))}"
         return super().problem(reference)
 
     def score(self, answer: str, reference: str, sample: Sample) -> float:
-        return float(set(answer) == set(_letters(reference).upper()))
+        return float(set(answer) == set(self._meant(reference)))
+
+    def _meant(self, reference: str) -> str:
+        """The letters of a reference, which may be an option's text too."""
+        letters = re.sub(r"[\s,.()\[\]]", "", reference)
+        named = [letter for letter, option in self.question.options if option.casefold() == reference.casefold()]
+        if len(named) == 1 and letters.upper() not in self.letters:
+            return named[0]
+        return letters.upper() if self.question.options else letters
 
     @cached_property
     def letters(self) -> set[str]:
@@ -72,12 +85,22 @@ class Choice(Scorer):
                 and re.fullmatch(r"[ .):*(,\"-]{1,6}", text[last.end : mention.start])
             ):
                 merged[-1] = Mention(last.value, last.start, mention.end)
+            elif (
+                last
+                and last.value == mention.value
+                and re.fullmatch(r"\W*\((?:[Oo]ption )?", text[last.end : mention.start])
+            ):
+                merged[-1] = Mention(last.value, last.start, mention.end + 1)
             else:
                 merged.append(mention)
         return merged
 
     def _find_letters(self, text: str) -> list[Mention]:
         found = []
+        # In "R, R, D" the D is a move through a maze.
+        text = _LETTER_RUN.sub(
+            lambda run: "_" * len(run[0]) if set(run[0]) & set("LRU") - self.letters else run[0], text
+        )
         for match in _LETTER.finditer(text):
             before = text[max(0, match.start() - 20) : match.start()]
             is_word = (
@@ -107,12 +130,6 @@ class Choice(Scorer):
                 kept[-1] = Mention(UNDECIDED, mention.start, mention.end)
         return kept
 
-    def _by_letter(self, text: str, found: list[Mention]) -> list[Mention]:
-        starts = {mention.start for mention in self._find_letters(text)}
-        return [
-            mention for mention in found if mention.start in starts and text[mention.start].upper() == mention.value
-        ]
-
     def read_alone(self, text: str) -> str | None:
         bare = text.strip(" *.()[]\"'。:#")
         if len(bare) == 1 and bare.upper() in self.letters:
@@ -123,33 +140,25 @@ class Choice(Scorer):
             return letter if not (set(others) & self.letters) - {letter} else None
         return super().read_alone(text)
 
-    def read_stated(self, text: str) -> str | None:
-        found = self.mentions(text)
-        if not found:
-            return self.read_alone(text)
-        if len(found) > 1 and found[0].value != found[1].value:
-            joined = re.fullmatch(r"[ *)]*(?:,|/|&|、|和|,? and|)[ *(]*", text[found[0].end : found[1].start])
-            listed = joined and not re.match(r"[)*]* [a-z]", text[found[1].end :])
-            if listed or offers_alternatives(text, found[:2]):
-                return UNDECIDED
-        if re.search(r"[^\W\d]{2,}\W+[^\W\d]{2,}\W+[^\W\d]{2,}", text[: found[0].start]):
-            return self.read_sentence(text)
-        return found[0].value
+    def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
+        is_joined = re.fullmatch(r"[ *)]*(?:,|/|&|、|和|,? and)(?: option)?[ *(]*", text[first.end : second.start])
+        goes_on = re.match(r"[)*]* (?!are|and|or|both)[a-z]", text[second.end :])
+        return bool(is_joined and not goes_on) or super().are_alternatives(text, first, second)
 
-    def read_sentence(self, text: str) -> str | None:
-        found = self.mentions(text)
-        if any(offers_alternatives(text, found[i : i + 2]) for i in range(len(found) - 1)):
-            return UNDECIDED
-        named = [m for m in found if _NAMES_AN_OPTION.search(text, max(0, m.start - 20), m.start)]
-        results = [
-            m
-            for m in found
-            if re.search(r"(?:\b(?:is|be|so|leaves|leaving)|[=≈为是])(?: about| approximately)?[ *]*$", text[: m.start])
-        ]
-        for group in (in_bold(text, found), named, self._by_letter(text, found), found, results[-1:]):
-            if (value := single(group)) not in (None, UNDECIDED):
-                return value
-        return single(found)
+    def evidence(self, text: str, mention: Mention) -> set[str]:
+        is_letter = any(each[0].upper() == mention.value for each in _LETTER.finditer(text, mention.start, mention.end))
+        # The question may use the letter for something else, such as a point.
+        is_taken = (
+            is_letter
+            and re.search(rf" {mention.value}\b", self.question.asking)
+            and not follows(_NAMES_AN_OPTION, text, mention)
+        )
+        return holding(
+            letter=is_letter and not is_taken,
+            asked_about=is_taken,
+            named=not is_letter and text[mention.start].isalpha(),
+            result=follows(_RESULT_BEFORE, text, mention),
+        )
 
     def read_refusal(self, text: str) -> str | None:
         options = [(letter, plain(option)) for letter, option in self.question.options]
@@ -161,23 +170,15 @@ class Choice(Scorer):
         return meant[0] if len(meant) == 1 else None
 
     def read_implied(self, response: Response) -> str | None:
-        """A yes-or-no question that comes back as a statement, with or without a "not"."""
         letters = {option.lower().strip(". "): letter for letter, option in self.question.options}
-        if not {"yes", "no"} <= letters.keys() or len(self.asked) < 2:
-            return None
-        for sentence in reversed(response.prose):
-            clause = re.split(r"\b(?:because|since|as it)\b(?<!^since)", sentence.lower())[0]
-            words = iter(content_words(clause))
-            if all(word in words for word in self.asked) and not re.search(r"\b(?:whether|if)\b|\?", clause):
-                return letters["no" if re.search(r"\b(?:not|no|never)\b|n't", clause) else "yes"]
-        return None
+        return letters.get(restated(self.question, response) or "") if {"yes", "no"} <= letters.keys() else None
 
 
 class Choices(Choice):
     judge_form = "the letters of the options that the response chose"
 
     def accepts(self, reference: str) -> bool:
-        letters = _letters(reference).upper()
+        letters = self._meant(reference)
         return bool(self.question.options) and 1 < len(letters) == len(set(letters) & self.letters)
 
     def find(self, text: str) -> list[Mention]:
@@ -197,22 +198,17 @@ class Choices(Choice):
             else None
         )
 
-    def read_stated(self, text: str) -> str | None:
-        return self.read_sentence(text)
-
     def read_announced(self, statement: Statement, following: Response) -> str | None:
         lines = takewhile(lambda line: re.match(r"[-*•] |\W*[A-Z][.)]", line), following.lines[:26])
-        return self.read_sentence("; ".join(lines))
+        return next((mention.value for mention in self.offered("; ".join(lines))), None)
 
-    def read_sentence(self, text: str) -> str | None:
-        found = self.mentions(text)
-        if any(offers_alternatives(text, found[i : i + 2]) for i in range(len(found) - 1)):
-            return UNDECIDED
-        return "".join(sorted({letter for mention in found for letter in mention.value} - {UNDECIDED})) or None
+    def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
+        return Scorer.are_alternatives(self, text, first, second)
 
-
-def _letters(reference: str) -> str:
-    return re.sub(r"[\s,.()\[\]]", "", reference)
+    def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
+        found = super().offered(text)
+        letters = "".join(sorted({letter for mention in found for letter in mention.value}))
+        return [Mention(UNDECIDED if UNDECIDED in letters else letters, found[0].start, found[-1].end)] if found else []
 
 
 def _text_pattern(text: str) -> re.Pattern[str]:

@@ -31,12 +31,12 @@ _INVENTORY = re.compile(
     r"|\b(?:used|once|sorted|present)\b[^.\n]{0,60}\W*$",
     re.IGNORECASE,
 )
+_ALTERNATIVE = re.compile(r"\b(?:alternative\w*|(?:could|might) also|another (?:option|possib\w+))\b[^.\n]*\W*$", re.I)
 
 
 class Jigsaw(Scorer):
     name = "jigsaw"
     judge_form = "the order of pieces that the response ends up with, as one list with commas"
-    fits_one_line = False
 
     def accepts(self, reference: str) -> bool:
         count = len(integers(reference))
@@ -109,18 +109,20 @@ class Jigsaw(Scorer):
         is_list = "," in order and not re.search(r"[^\W\d]|\d{5}|\.\d", text)
         return order if is_list and order not in self._examples else None
 
-    def read_sentence(self, text: str) -> str | None:
-        return None
+    def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
+        """A sentence may hold just one row of a grid, so without a marker only `read_layout` reads an order."""
+        return super().offered(text) if is_stated else []
 
     def read_announced(self, statement: Statement, following: Response) -> str | None:
         return self.read_layout(following)
 
     def read_layout(self, response: Response) -> str | None:
         """The last order that is not an inventory of the pieces."""
-        for mention in reversed(self.mentions(response.text)):
+        for mention in reversed(super().offered(response.text)):
             before = response.text[max(0, mention.start - 120) : mention.start]
             in_sequence = mention.value == ", ".join(map(str, range(1, mention.value.count(",") + 2)))
-            if not (in_sequence and _INVENTORY.search(re.sub(r"(?i)row 1\W*$", "", before))):
+            is_second_thought = _ALTERNATIVE.search(before) and self.find(response.text[: mention.start])
+            if not is_second_thought and not (in_sequence and _INVENTORY.search(re.sub(r"(?i)row 1\W*$", "", before))):
                 return mention.value
         return None
 

@@ -8,9 +8,10 @@ from functools import cached_property
 
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
-from pytest_tir.scoring.numerals import CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
+from pytest_tir.scoring.numerals import CARDINAL, CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
 from pytest_tir.scoring.passages import Response
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold, offers_alternatives, single
+from pytest_tir.scoring.scorers.base import Mention, Scorer, clause_around, follows, holding
+from pytest_tir.scoring.units import unit_at
 
 _LABEL_BEFORE = re.compile(
     r"(?:\b(?:step|figure|fig\.|image|picture|table|row|column|col|line|patch|option|case|no\.|nearest) |#|第)$", re.I
@@ -22,77 +23,101 @@ _PRONOUN_ONE = re.compile(
     re.I,
 )
 _THE_PICTURES = re.compile(r"(?:the|ese) (?:two|2) (?:images|pictures|photos)\b", re.IGNORECASE)
-_NOTHING = re.compile(
-    r"\b(?:there (?:are|is|were)|I (?:can )?(?:see|count|found|find)|shows?|contains?|has) (?:\*\*)?(?:no|none)\b"
-    r"(?! (?:\w+ )?(?:information|way|image|picture|photo|data|answer|option|context|indication"
-    r"|other|more|additional|need|further))"
-    r"|\b(?:does not|doesn't) appear (?:in|any)|^no \w+ (?:are|is|can be) (?:visible|seen|present)|图[中片里]{1,2}没有",
-    re.IGNORECASE,
+_NOTHING = (
+    r"(?:\bno|(?:\bnot|n't|\bcannot|\bwithout)(?: [a-z]+){{0,4}} (?:any|a single|a)) (?!other|more|add|further"
+    r"|extra)(?:[\w-]+ ){{0,2}}?{}|\bnone\b(?! of (?:the )?(?:op|ch|ab))|\bno(?:body| one)\b|n't any\W*$"
+    r"|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet|crosse?)s?\b(?! to)|图[中片里]{{1,2}}没有"
 )
 _RESULT_BEFORE = re.compile(
-    r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about)|[=≈→为是有])"
-    r"(?: (?:about|approximately|around|roughly|exactly|only|just|therefore"
-    r"|thus|then|closest to|a total of))*[ *~£€¥]*$",
+    r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about|counte?d?|see|found|find"
+    r"|spotted|has|contains?|appears?|occurs?|takes?|indicat\w+|measures?|at|(?:points?|pointing|rises) to|is on the"
+    r"|reaches|reading of)|'s|[=≈→为是有:])(?: (?:about|approximately|around|roughly|exactly|only|just|therefore"
+    r"|actually|thus|then|closest to|a total of))*[ *~£€¥]*$",
     re.IGNORECASE,
 )
-_PLACE_BEFORE = re.compile(r"\b(?:is|points?|rests?|stands?) (?:at|to|on the)(?: about)?[ *]*$", re.IGNORECASE)
-_TOTAL_BEFORE = re.compile(r"(?:total(?: of|ing| is|:)?|altogether,?|makes?|making|共有?|总计)[ *]*$", re.IGNORECASE)
-_TOTAL_AFTER = re.compile(r"[*]*(?: [a-z]+){0,2}[*]* (?:in total|in all|altogether|total)\b", re.IGNORECASE)
-# A count that is broken down or set against its whole, and so is no part of a sum.
-_WHOLE_COUNT = re.compile(r" ([a-z]+)(?::| among| out of|(?<=times)\.?$)")
-_OPERATOR = re.compile(r"[ %)]*(?:[-+*/x÷^]|plus|minus|times)[ (]*")
-_TEMPERATURE = re.compile(r"[* ]*(?:(?:°|degrees?) ?([CF])|([℃℉])|(摄|华)氏)")
-_SCALE_NAMES = {"C℃摄": r"celsius|centigrade|° ?C|℃|摄氏", "F℉华": r"fahrenheit|° ?F|℉|华氏"}
+_TOTAL_BEFORE = re.compile(
+    r"(?:total(?: of|ing| is| to|:| =)?|(?:(?:al)?together|in all|in total),?(?: there are| I count| that is| that's)?"
+    r"|(?:that|this|which) makes|共有?|总计)[ *]*$",
+    re.I,
+)
+_TOTAL_AFTER = re.compile(r"[*]*(?: [a-z]+){0,2}[*]* (?:in total|in all|altogether|total|overall)\b", re.IGNORECASE)
+_PART = re.compile(
+    r"\b(?:left|right|top|bottom|upper|lower|middle|cent(?:er|re)|corner|front|back|foreground|background|half"
+    r"|(?<!at )row|column|axis|each|per|every|other|another|more|additional|remaining|also)\b|[左右每另其]",
+    re.IGNORECASE,
+)
+_WORKING = re.compile(
+    r"\b(?:(?:tick|division|interval|increment|graduation|pixel|step|range)s?|marks|each|every|per|apart|maximum"
+    r"|minimum|scale(?! (?:read|show)))\b|每|量程",
+    re.IGNORECASE,
+)
+_NAME_BEFORE = re.compile(r"(?:(?<=[a-z] )[A-Z][a-z]+|\berror|\bfrom|\bsince) $")
+_BOUND_BEFORE = re.compile(r"\b(?:between|above|below|past|beyond|under|over|after|before)(?: the)? $")
+_NO_COUNT_AFTER = re.compile(r"s\b| ?[%°]|x\b| (?:pixel|px|percent|degree|minute|second|hour|met(?:er|re))")
+# "Two of them" and "two are red", but not "two are visible".
+_PART_AFTER = re.compile(r"\** of (?:the|them|these|those|which)\b")
+_SUBJECT_OF_A_DETAIL = re.compile(
+    r"\**(?: [a-z]+){0,4}?\** (?:is|are|has|have|looks?|appears?|seems?) (?!\w* ?(?:visible|present|shown|seen|there"
+    r"|in the (?:image|pic|photo)))"
+)
+_IN_A_CALCULATION = re.compile(
+    r"[ %)*]*(?:[^\s,;:]{1,12} )?(?:[=≈]|(?:[-+*/÷^]|x [\d(]|plus|minus|times [\d(])[^,;:]*[=≈])"
+)
 
 
 class Number(Scorer):
     name = "number"
     judge_form = "the number that the response ends up with, in digits"
+    has_tolerance = True
 
     def accepts(self, reference: str) -> bool:
         return bool(re.fullmatch(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})", reference))
 
     def score(self, answer: str, reference: str, sample: Sample) -> float:
-        return float(Decimal(answer) == Decimal(reference))
+        return float(is_close(Decimal(answer), Decimal(reference), sample))
 
     @cached_property
-    def _in_question(self) -> set[str]:
-        return {mention.value for mention in super().mentions(plain(self.question.prompt))}
+    def _in_question(self) -> list[set[str]]:
+        """The numbers of the prompt, and those of the clause that asks."""
+        return [{m.value for m in self.mentions(plain(text))} for text in (self.question.prompt, self.question.asking)]
 
     @cached_property
     def _counted(self) -> str | None:
-        """The noun in "how many red cars are there"."""
+        """The stem of the noun in "how many red cars are there"."""
         phrase = re.search(
-            r"how many ((?:[a-z-]+ ){0,2}?[a-z]+(?:s|people|men|children))\b", self.question.prompt.lower()
+            r"(?:how many|number of) (?:[a-z-]+ ){0,2}?([a-z]+?)(?:ies|es|s|(?<=people)|(?<=men)|(?<=children)"
+            r"|(?= (?:is|are|can|do)))\b",
+            self.question.asking.lower(),
         )
-        return phrase[1].split()[-1].rstrip("s") if phrase else None
+        return phrase[1] if phrase else None
 
     @cached_property
-    def _ranked(self) -> re.Pattern[str] | None:
-        """An ordinal is a label, unless the question asks for one: "on which floor"."""
-        if asked := re.search(
-            r"\b(?:which|what) (floor|level|storey|row|column|shelf|lane|place)\b", self.question.prompt, re.I
-        ):
-            ordinal = rf"(?:{INDEX}(?:st|nd|rd|th)|{ORDINAL})"
-            return re.compile(rf"{ordinal}(?=\** {asked[1]})|^{ordinal}(?=[*.]*$)", re.IGNORECASE)
-        return re.compile(rf"(?<=第)({INDEX}|{CHINESE})") if "第几" in self.question.prompt else None
+    def _is_a_count(self) -> bool:
+        return bool(re.search("how many|number of|多少[个只]|几", self.question.asking, re.IGNORECASE))
 
     @cached_property
-    def _other_scale(self) -> str:
-        """How the temperature scale is written that the question does not ask for."""
-        unasked = [signs for signs, name in _SCALE_NAMES.items() if not re.search(name, self.question.prompt, re.I)]
-        return unasked[0] if len(unasked) == 1 else ""
+    def _units(self) -> set[str | None]:
+        """Those that the question asks for."""
+        asks = re.finditer(r"\b(?:in|how many) |(?=[摄华℃℉]|°[CF])", self.question.prompt, re.IGNORECASE)
+        units = {unit_at(self.question.prompt, ask.end()) for ask in asks} - {None, "°"}
+        return units | {"s", "min", "h"} if "how long" in self.question.asking.lower() else units
+
+    @cached_property
+    def _numbered(self) -> str | None:
+        """The noun in "on which floor", or the one that the prompt numbers where it asks "when"."""
+        asking, prompt = self.question.asking.lower(), self.question.prompt.lower()
+        named = re.search(r"\b(?:which|what) (floor|level|storey|row|column|shelf|lane|place|day)\b|第(几)", asking)
+        dated = re.match(r"when|what time", asking) and re.search(r"\b(day|week|month|year) \d", prompt)
+        return (named[1] or named[2]) if named else dated[1] if dated else None
 
     def find(self, text: str) -> list[Mention]:
+        """An ordinal is a label, unless the question asks for one."""
         found = self._plain_numbers(text)
-        if self._ranked:
-            ranks = (Mention(str(spelled_value(match[0])), *match.span()) for match in self._ranked.finditer(text))
-            found = sorted([*found, *ranks], key=lambda mention: mention.start)
-        return [mention for mention in found if not self._is_in_other_scale(text, mention)] or found
-
-    def _is_in_other_scale(self, text: str, mention: Mention) -> bool:
-        unit = _TEMPERATURE.match(text, mention.end)
-        return bool(unit and "".join(unit.groups("")) in self._other_scale)
+        if self._numbered:
+            ordinal = rf"(?:{INDEX}(?:st|nd|rd|th)|{ORDINAL})"
+            ranks = rf"{ordinal}(?=\** {self._numbered})|^{ordinal}(?=[*.]*$)|(?<=第)(?:{INDEX}|{CHINESE})"
+            found += [Mention(str(spelled_value(m[0])), *m.span()) for m in re.finditer(ranks, text, re.IGNORECASE)]
+        return sorted(found, key=lambda mention: mention.start)
 
     def _plain_numbers(self, text: str) -> list[Mention]:
         return [
@@ -111,40 +136,70 @@ class Number(Scorer):
             return found[0].value if unit else None
         return None
 
-    def read_stated(self, text: str) -> str | None:
-        found = self.mentions(text)
-        if not found:
-            return self._read_nothing(text)
-        if re.search(r"[^\W\d]{2,}\W+[^\W\d]{2,}\W+[^\W\d]{2,}", text[: found[0].start]):
-            return self.read_sentence(text)
-        if len(found) > 1 and re.fullmatch(r"%?(?:,| and) ", text[found[0].end : found[1].start]):
-            return single(found) if not re.search("[a-z]", text[found[1].end :]) else found[0].value
-        return _settle(text, found, _follow_calculation(text, found, 0))
+    def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
+        """In "3 + 4 = 7" only the last term is offered. "No goats" is a count of 0."""
+        kept = [
+            m
+            for m in super().offered(text)
+            if self._has_asked_unit(text, m) or not _IN_A_CALCULATION.match(text, m.end)
+        ]
+        if self._is_a_count and not re.search(r"\btoo \w+ to|clearly", text):
+            nothing = re.finditer(_NOTHING.format(rf"{self._counted}\w*"), text, re.IGNORECASE)
+            kept += [Mention("0", *match.span()) for match in nothing]
+        return sorted(kept, key=lambda mention: mention.start)
 
-    def read_sentence(self, text: str) -> str | None:
-        found = self.mentions(text)
-        if not found:
-            return self._read_nothing(text)
-        asides = [match.span() for match in re.finditer(r"\([^()]*\)", text)]
-        main = [m for m in found if not any(start < m.start < end for start, end in asides)] or found
-        new = [m for m in main if m.value not in self._in_question]
-        totals = [m for m in main if _follows(_TOTAL_BEFORE, text, m) or _TOTAL_AFTER.match(text, m.end)]
-        results = [m for m in main if _follows(_RESULT_BEFORE, text, m)]
-        labelled = [m for m in main if text[: m.start].rstrip(" *").endswith(":")]
-        new_results = [m for m in results if m in new]
-        places = [m for m in main if _follows(_PLACE_BEFORE, text, m)]
-        counts = [m for m in new if (noun := _WHOLE_COUNT.match(text, m.end)) and noun[1].rstrip("s") == self._counted]
-        ranked = (in_bold(text, main), totals, new_results[-1:], results[-1:], places, counts, labelled[-1:], new, main)
-        for group in ranked:
-            if single(group) not in (None, UNDECIDED):
-                return _settle(text, found, _follow_calculation(text, found, found.index(group[0])))
-        return UNDECIDED
+    def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
+        between = text[first.end : second.start]
+        is_range = between.endswith(" and ") and text[: first.start].rstrip("*").endswith(" between ")
+        is_listing = between in (", ", " and ", ", and ") and not re.search(r"[^\W\d]", text.replace("and", ""))
+        offers = re.fullmatch(r"\**(?:-| to |~|到|至|,? \(?(?:or|maybe|possibly|perhaps) \w* ?|或者?)\**", between)
+        return is_range or is_listing or bool(offers)
 
-    def read_absence(self, response: Response) -> str | None:
-        unseen = re.match(r"I (?:do|can) ?n?[o']t (?:see|find) any ([a-z]+)", response.text)
-        if not unseen or unseen[1].rstrip("s") != self._counted or re.search(r"clearly|\btoo ", response.text):
-            return None
-        return None if self.find(response.text) else "0"
+    def _has_asked_unit(self, text: str, mention: Mention) -> bool:
+        around = text[max(0, mention.start - 10) : mention.end + 10].lower()
+        return unit_at(text, mention.end) in self._units or bool(self._numbered and self._numbered in around)
+
+    def evidence(self, text: str, mention: Mention) -> set[str]:
+        before, after, clause = text[: mention.start], text[mention.end :][:80], clause_around(text, mention)
+        noun = rf"[ *]*(?:[\w'-]+ ){{0,3}}{self._counted}"
+        is_counted = self._counted and (
+            re.match(noun, after, re.I) or self._counted in text[mention.start : mention.end]
+        )
+        is_sum = self._is_a_count and re.search(r"(?:\bmaking(?: it)?|, so(?: there are)?)[ *]*$", before)
+        is_total = is_sum or follows(_TOTAL_BEFORE, text, mention) or _TOTAL_AFTER.match(after)
+        is_summed = re.search(r"(?:, so|making(?: it)?|total of|makes) \**\d+\**(?: \w+)?\.?$", after)
+        is_breakdown = self._counted and re.search(
+            rf"(?:\d|{CARDINAL})[^:]* {self._counted}[^:]*:[^=]*$", before[-300:]
+        )
+
+        def has(cue: re.Pattern[str]) -> bool:
+            return any(word.lower() not in self.question.asking.lower() for word in cue.findall(clause))
+
+        is_part = (
+            is_breakdown
+            or has(_PART)
+            or _PART_AFTER.match(after)
+            or (not before.strip("* ") and _SUBJECT_OF_A_DETAIL.match(after))
+        )
+        is_no_count = self._is_a_count and not is_counted and _NO_COUNT_AFTER.match(after)
+        name = _NAME_BEFORE.search(before[-30:])
+        is_other = self._counted and not is_counted and re.match(r"\** (?:[a-z]+ )?[a-z]{2,}[^s\W]s\b", after)
+        is_other_unit = self._units and unit_at(text, mention.end) not in {None, "°", *self._units}
+        return holding(
+            result=follows(_RESULT_BEFORE, text, mention),
+            total=is_total,
+            counted=is_counted,
+            unit=not is_counted and self._has_asked_unit(text, mention),
+            part=self._is_a_count and (is_summed or (is_part and not (is_total or self.restates(text, mention)))),
+            working=not self._is_a_count and has(_WORKING),
+            other_thing=is_other or is_other_unit or follows(_BOUND_BEFORE, text, mention),
+            label=is_no_count or (name and not is_counted and name[0].lower() not in self.question.prompt.lower()),
+            given=mention.value in self._in_question[0],
+            asked_about=mention.value in self._in_question[1],
+        )
+
+    def read_refusal(self, text: str) -> str | None:
+        return "0" if self._is_a_count and re.match(r"\W*none\b", text, re.IGNORECASE) else None
 
     def read_implied(self, response: Response) -> str | None:
         """The things to count are announced and listed, with a number each, and no total follows."""
@@ -156,40 +211,14 @@ class Number(Scorer):
         is_whole = numbers and numbers == list(range(1, len(numbers) + 1))
         return str(len(numbers)) if is_announced and is_whole and not is_method else None
 
-    def _read_nothing(self, text: str) -> str | None:
-        counts = re.search(r"how many|number of|count|多少|几", self.question.prompt, re.IGNORECASE)
-        return "0" if counts and _NOTHING.search(text) else None
 
-
-def _follows(cue: re.Pattern[str], text: str, mention: Mention) -> bool:
-    return bool(cue.search(text, max(0, mention.start - 40), mention.start))
+def is_close(given: Decimal, wanted: Decimal, sample: Sample) -> bool:
+    """Within the sample's tolerance: an amount, or a percentage of the reference."""
+    tolerance = (sample.tolerance or "0").strip()
+    allowed = Decimal(tolerance.removesuffix("%")) * (abs(wanted) / 100 if tolerance.endswith("%") else 1)
+    return abs(given - wanted) <= allowed
 
 
 def _is_pronoun(text: str, mention: Mention) -> bool:
     around = _PRONOUN_ONE.finditer(text, max(0, mention.start - 15), mention.end + 10)
     return any(match.start() <= mention.start < match.end() for match in around)
-
-
-def _follow_calculation(text: str, found: list[Mention], index: int) -> int:
-    """In "3 + 4 = 7" the value is the last term's."""
-    result = index
-    for position in range(index, len(found) - 1):
-        between = text[found[position].end : found[position + 1].start]
-        if re.fullmatch(r"[ %)*]*[=≈][ *(]*", between):
-            result = position + 1
-        elif not _OPERATOR.fullmatch(between):
-            break
-    return result
-
-
-def _settle(text: str, found: list[Mention], index: int) -> str:
-    """The value, unless it is one end of a range or one of two guesses."""
-    for pair in (found[max(0, index - 1) : index + 1], found[index : index + 2]):
-        if len(pair) == 2 and pair[0].value != pair[1].value:
-            between = text[pair[0].end : pair[1].start]
-            is_range = re.fullmatch(r"-| to |~|到|至", between) or (
-                between.endswith(" and ") and text[: pair[0].start].endswith("between ")
-            )
-            if is_range or (re.fullmatch(r",? or \w* ?|或者?", between) and offers_alternatives(text, pair)):
-                return UNDECIDED
-    return found[index].value

@@ -7,7 +7,7 @@ import re
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.numerals import CARDINAL, CHINESE, INDEX, INTEGER_LIST, ORDINAL, integers, spelled_value
 from pytest_tir.scoring.passages import Response, Statement
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold, offers_alternatives, single
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, holding
 
 _NUMBERS = re.compile(
     rf"[\[(][ *\n]*({INDEX})[ *]*,[ *\n]*({INDEX})[ *\n]*[\])]"
@@ -28,7 +28,8 @@ class Pair(Scorer):
     judge_form = "the row and the column that the response ends up with, as [row, column]"
 
     def accepts(self, reference: str) -> bool:
-        return bool(INTEGER_LIST.fullmatch(reference)) and len(integers(reference)) == 2
+        is_asked = self.question.task == "word_search" or re.search(r"column|列", self.question.prompt, re.IGNORECASE)
+        return bool(is_asked and INTEGER_LIST.fullmatch(reference)) and len(integers(reference)) == 2
 
     def score(self, answer: str, reference: str, sample: Sample) -> float:
         return float(integers(answer) == integers(reference))
@@ -50,15 +51,20 @@ class Pair(Scorer):
                 waiting = is_row, number, match
         return sorted(found, key=lambda mention: mention.start)
 
-    def read_sentence(self, text: str) -> str | None:
-        found = self.mentions(text)
-        if re.search(r"\b(?:rows?|columns?) \d+ or \d", text) or offers_alternatives(text, found[-2:]):
-            return UNDECIDED
-        return single(in_bold(text, found) or [m for m in found if text[m.start] == "["] or found)
+    def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
+        wavers = re.search(r"\b(?:rows?|columns?) \d+ or \d", text)
+        return [Mention(UNDECIDED, *wavers.span())] if wavers else super().offered(text)
+
+    def evidence(self, text: str, mention: Mention) -> set[str]:
+        return holding(unit=text[mention.start] == "[", result=True)
 
     def read_announced(self, statement: Statement, following: Response) -> str | None:
-        return None if self.find(statement.text) else single(self.mentions("\n".join(following.lines[:3])))
+        return None if self.find(statement.text) else self._only("\n".join(following.lines[:3]))
 
     def read_implied(self, response: Response) -> str | None:
         """The row and the column stand in different sentences."""
-        return single(self.mentions("\n".join(response.lines[-5:])[-3000:]))
+        return self._only("\n".join(response.lines[-5:])[-3000:])
+
+    def _only(self, text: str) -> str | None:
+        values = {mention.value for mention in self.offered(text)}
+        return values.pop() if len(values) == 1 else None

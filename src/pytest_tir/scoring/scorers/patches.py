@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.numerals import INDEX, INTEGER_LIST, integers
 from pytest_tir.scoring.passages import GIVES_UP, Response, Statement
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, in_bold
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer
 
 _EMPTY = "[]"
 _RANGE = r" ?(?:-|to|through) ?"
@@ -28,7 +28,7 @@ _NO_DIFFERENCE = re.compile(
 
 
 class Patches(Scorer):
-    name = "set"
+    name = "patches"
     judge_form = "the patch numbers that the response ends up with, as one list in square brackets"
 
     def accepts(self, reference: str) -> bool:
@@ -60,23 +60,25 @@ class Patches(Scorer):
             )
         ]
 
-    def read_stated(self, text: str) -> str | None:
-        if re.match(r"\[ ?\[", text):  # a list for each object
-            text = re.sub(r"\], ?\[", ", ", text)
-        found = self.mentions(text)
-        if found and not re.search(r"\w", text[: found[0].start]) and not re.match(r" [a-z]", text[found[0].end :]):
-            return super().read_stated(text)
-        return self.read_sentence(f"final {text}")
-
-    def read_sentence(self, text: str) -> str | None:
+    def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
+        """All patches of a sentence are one answer, but for those that it calls alike."""
+        text = re.sub(r"\], ?\[", ", ", text) if re.match(r"\[ ?\[", text) else text  # a list for each object
+        found = super().offered(text)
+        if (
+            is_stated
+            and found
+            and not re.match(r" [a-z]", text[found[0].end :])
+            and not re.search(r"\w", text[: found[0].start])
+        ):
+            return found[:1]
         clauses = re.split(r";|\b(?:while|but|whereas)\b|, and (?=[a-z ]*(?:rest|other))", text)
         kept = " ".join(clause for clause in clauses if not _ALIKE.search(clause))
-        found = self._lists(kept)
-        if not found or not (_DIFFERENT.search(kept) or "[" in kept or in_bold(kept, found)):
-            return None
-        if re.search(r"[\d\]] or [\[\d]", kept):
-            return UNDECIDED
-        return _union([m for m in found if kept[: m.start].endswith("[")][-1:] or found)
+        lists = self._lists(kept)
+        if not lists or not (is_stated or _DIFFERENT.search(kept) or "[" in kept or "**" in kept):
+            return []
+        bracketed = [mention for mention in lists if kept[: mention.start].endswith("[")]
+        value = UNDECIDED if re.search(r"[\d\]] or [\[\d]", kept) else _union(bracketed[-1:] or lists)
+        return [Mention(value, lists[0].start, lists[-1].end)]
 
     def read_announced(self, statement: Statement, following: Response) -> str | None:
         if bare := re.match(r"\s*(?:[-*•] \d{1,4}(?:\n|$))+", following.text):
@@ -93,12 +95,21 @@ class Patches(Scorer):
                 return bracketed[-1].value
         for sentence in reversed(response.sentences):
             if not sentence.is_item and not re.match(r"\W*patch \d+\W*:", sentence.text, re.IGNORECASE):
-                if self.read_alone(sentence.text) or self.read_sentence(sentence.text):
+                if self.read_alone(sentence.text):
                     return None
+                if self.offered(sentence.text):
+                    return self._read_prose(response)
             elif self._lists(sentence.text):
-                is_summary = re.search(r"final|combin|sorted|\ball\b", sentence.text, re.IGNORECASE)
-                return (self.read_sentence(sentence.text) if is_summary else None) or self._read_items(response)
+                summary = re.search(r"final|combin|sorted|\ball\b", sentence.text, re.I) and self.offered(sentence.text)
+                return summary[0].value if summary else self._read_items(response)
         return None
+
+    def _read_prose(self, response: Response) -> str | None:
+        """Findings in several sentences add up, if no patch comes twice."""
+        firm = (each.text for each in response.sentences if not re.search(r"\b(?:might|may|could)\b", each.text))
+        found = [mention for text in firm for mention in self.offered(text)]
+        patches = [patch for mention in found for patch in integers(mention.value)]
+        return _spell(patches) if patches and len(set(patches)) == len(patches) and not response.corrections else None
 
     def _read_items(self, response: Response) -> str | None:
         items = [
@@ -108,7 +119,7 @@ class Patches(Scorer):
         return _union(found) if found else None
 
     def read_implied(self, response: Response) -> str | None:
-        return _EMPTY if response.prose and _NO_DIFFERENCE.search(response.prose[-1]) else None
+        return _EMPTY if _NO_DIFFERENCE.search(response.sentences[-1].text) else None
 
 
 def _spell(patches: Iterable[int]) -> str:

@@ -1,0 +1,99 @@
+"""A list of numbers or of words: in order, or as a set."""
+
+from __future__ import annotations
+
+import json
+import re
+from decimal import Decimal
+
+from pytest_tir.core.sample import Sample
+from pytest_tir.scoring.passages import Response
+from pytest_tir.scoring.scorers.base import Mention, Scorer, holding
+from pytest_tir.scoring.scorers.number import is_close
+from pytest_tir.scoring.scorers.text import Text, fold, has_words
+
+_NUMBER = r"-?\d{1,24}(?:\.\d{1,20})?"
+_NUMBERS = re.compile(rf"[\s\[(]*{_NUMBER}(?:[\s,;\[\]()]+{_NUMBER})*[\s\])]*")
+# A number may have a name before it, as in "x1 = 10, y1 = 20".
+_ITEM = rf"(?<![\w.]){_NUMBER}(?!\d)"
+_RUN = re.compile(
+    rf"{_ITEM}(?:[ ,;\[\]()→\"*]{{1,6}}(?:(?:and|then|to) \(?)?(?:\w{{1,12}}\"? ?[=:] ?)?{_ITEM}){{0,400}}"
+)
+
+
+class NumberSequence(Scorer):
+    name = "sequence"
+    judge_form = "the numbers that the response ends up with, in its order, as one list in square brackets"
+    has_tolerance = True
+
+    def accepts(self, reference: str) -> bool:
+        return bool(_NUMBERS.fullmatch(reference) and re.search(r"[\s,;\[]", reference))
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        given, wanted = _numbers(answer), _numbers(reference)
+        return float(
+            len(given) == len(wanted) and all(is_close(*two, sample) for two in zip(given, wanted, strict=True))
+        )
+
+    def find(self, text: str) -> list[Mention]:
+        return [Mention(", ".join(re.findall(_ITEM, run[0])), *run.span()) for run in _RUN.finditer(text)]
+
+    def evidence(self, text: str, mention: Mention) -> set[str]:
+        is_bracketed = text[: mention.start].rstrip().endswith(("[", "("))
+        return holding(unit=is_bracketed, label="," not in mention.value and not is_bracketed)
+
+    def read_layout(self, response: Response) -> str | None:
+        """A list with a line for each number."""
+        lists = re.findall(r"\[\n[\s\d.,-]+\]|(?:^[-*•] -?[\d.]+$\n?){2,}", response.text[-3000:], re.MULTILINE)
+        return ", ".join(re.findall(_ITEM, lists[-1])) if lists else None
+
+
+class NumberSet(NumberSequence):
+    name = "set"
+    has_tolerance = False
+
+    def accepts(self, reference: str) -> bool:
+        return bool(_NUMBERS.fullmatch(reference))
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        given, wanted = set(_numbers(answer)), set(_numbers(reference))
+        return len(given & wanted) / len(given | wanted)
+
+
+class WordSequence(Text):
+    name = "sequence"
+    judge_form = "the items that the response ends up with, in its order and its words, with commas between them"
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        given, wanted = _items(answer, reference), _wanted(reference)
+        return float(len(given) == len(wanted) and all(map(has_words, given, wanted)))
+
+
+class WordSet(WordSequence):
+    name = "set"
+
+    def score(self, answer: str, reference: str, sample: Sample) -> float:
+        given, wanted = set(_items(answer, reference)), set(_wanted(reference))
+        found = [words for words in wanted if any(has_words(item, words) for item in given)]
+        others = [item for item in given if not any(has_words(item, words) for words in wanted)]
+        return len(found) / (len(wanted) + len(others))
+
+
+def _numbers(text: str) -> list[Decimal]:
+    return [Decimal(number) for number in re.findall(_NUMBER, text)]
+
+
+def _wanted(reference: str) -> list[str]:
+    try:
+        items = json.loads(reference) if reference.startswith('["') else re.split("[,;]", reference.strip("[]"))
+    except ValueError:
+        items = reference.strip("[]").split(",")
+    return [words for item in items if (words := fold(str(item)))] or [fold(reference)]
+
+
+def _items(answer: str, reference: str) -> list[str]:
+    """What follows a colon, cut at commas and the like, though not inside an item such as "salt and pepper"."""
+    text = re.sub(r"(?m)^[^\n]*:\**(?: |$)|^(?:[-*•]|\d+[.)]) ", "", answer).casefold()
+    whole = "|".join(map(re.escape, _wanted(reference)))
+    parts = re.findall(rf"(?:{whole}|(?!\b(?:and|then)\b)\w+|[^\w,;\n、→])+|\w+", text)
+    return [fold(part) for part in parts if re.search(r"\w", part) and part not in ("and", "then")]
