@@ -1,25 +1,62 @@
 """A loopback endpoint that costs next to nothing, and gets 3 replies in 5 wrong.
 
-    python benchmarks/cost_endpoint.py PORT MEAN_SECONDS SIGMA [TOKENS_PER_SECOND]
+    python benchmarks/cost_endpoint.py PORT [SECONDS [SIGMA]] [options]
 
-Each sample has its own log-normal delay, the same for every harness. With TOKENS_PER_SECOND, a streamed reply
-spends that delay thinking aloud, in an event for each token.
+Each sample has its own log-normal delay, the same for every harness. A GET returns the statistics.
 """
 
+import argparse
+import heapq
 import itertools
 import json
 import random
 import re
-import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-PORT, MEAN, SIGMA = int(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3])
-TOKEN_RATE = float(sys.argv[4]) if sys.argv[4:] else 0
-REASONING = "I look closely at the picture and weigh what each part of it shows. " * 12
-statistics, lock = {"requests": 0, "tokens": 0, "latency": 0.0, "now": 0, "peak": 0}, threading.Lock()
-thinking = set()
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("port", type=int)
+parser.add_argument("seconds", type=float, nargs="?", default=0, help="the mean delay")
+parser.add_argument("sigma", type=float, nargs="?", default=0, help="of the delay's logarithm")
+parser.add_argument("--token-rate", type=float, help="a streamed reply spends its delay on this many events a second")
+parser.add_argument("--slots", type=int, default=1024, help="further requests queue")
+parser.add_argument("--rate-limit", type=float, help="requests a second; further ones get 429")
+parser.add_argument("--slow-after", type=int, help="after this many requests, half the slots at half the speed")
+parser.add_argument("--sentences", type=int, default=12, help="of reasoning in each reply")
+ARGS = parser.parse_args()
+REASONING = "I look closely at the picture and weigh what each part of it shows. " * ARGS.sentences
+statistics = {"requests": 0, "throttled": 0, "tokens": 0, "latency": 0.0, "longest": 0.0, "now": 0, "peak": 0}
+lock, thinking = threading.Lock(), set()
+
+
+class Capacity:
+    """Use it under the lock."""
+
+    def __init__(self):
+        self.free_at = [0.0] * ARGS.slots
+        self.allowance, self.refilled = 0.0, 0.0
+        self.slowdown = 1
+
+    def admits(self, now):
+        """A bucket that holds one second's requests."""
+        if not ARGS.rate_limit:
+            return True
+        self.allowance = min(ARGS.rate_limit, self.allowance + (now - self.refilled) * ARGS.rate_limit)
+        self.refilled, is_admitted = now, self.allowance >= 1
+        self.allowance -= is_admitted
+        return is_admitted
+
+    def book(self, now, delay):
+        """When the request gets a slot, and when it leaves it."""
+        if statistics["requests"] == ARGS.slow_after:
+            self.free_at, self.slowdown = sorted(self.free_at)[ARGS.slots // 2 :], 2
+        start = max(now, self.free_at[0])
+        heapq.heapreplace(self.free_at, end := start + delay * self.slowdown)
+        return start, end
+
+
+capacity = Capacity()
 
 
 def event(choice, **envelope):
@@ -32,11 +69,15 @@ def chunk(text):
     return f"{len(text):x}\r\n{text}\r\n".encode()
 
 
+def sleep_until(moment):
+    time.sleep(max(0, moment - time.monotonic()))
+
+
 def think_aloud():
     """One thread writes for all connections, as a server's decoding step does."""
     token = chunk(f"data: {event({'index': 0, 'delta': {'reasoning': ' word'}, 'finish_reason': None})}\n\n")
-    for step in itertools.count(time.monotonic(), 1 / TOKEN_RATE):
-        time.sleep(max(0, step - time.monotonic()))
+    for step in itertools.count(time.monotonic(), 1 / ARGS.token_rate):
+        sleep_until(step)
         with lock:
             for connection in thinking:
                 connection.sendall(token)
@@ -50,8 +91,8 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
-    def send(self, text, kind="application/json"):
-        head = f"HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nContent-Length: {len(text)}\r\n\r\n"
+    def send(self, text, kind="application/json", status="200 OK"):
+        head = f"HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {len(text)}\r\n\r\n"
         self.wfile.write((head + text).encode())
 
     def do_GET(self):
@@ -62,20 +103,28 @@ class Handler(BaseHTTPRequestHandler):
         while left and (piece := self.rfile.read(min(left, 1 << 18))):
             left, start, end = left - len(piece), start or piece[:2000], (end + piece[-2000:])[-2000:]
         sample = re.search(rb"Sample (\d+) <(.*?)>", start + end)
-        delay = MEAN * random.Random(sample[1]).lognormvariate(-(SIGMA**2) / 2, SIGMA) if sample else 0
         is_stream = re.search(rb'"stream": ?true', start + end)
-        if thinks_aloud := is_stream and TOKEN_RATE:
+        delay = (
+            random.Random(sample[1]).lognormvariate(-(ARGS.sigma**2) / 2, ARGS.sigma) * ARGS.seconds if sample else 0
+        )
+        with lock:
+            if not capacity.admits(time.monotonic()):
+                statistics["throttled"] += 1
+                return self.send('{"error": {"message": "Rate limit reached"}}', status="429 Slow\r\nRetry-After: 1")
+            statistics["requests"] += bool(sample)
+            statistics["latency"] += delay
+            statistics["longest"] = max(statistics["longest"], delay)
+            statistics["now"] += 1
+            statistics["peak"] = max(statistics["peak"], statistics["now"])
+            begins, ends = capacity.book(time.monotonic(), delay)
+        if thinks_aloud := is_stream and ARGS.token_rate:
             self.wfile.write(
                 b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
             )
-        with lock:
-            if thinks_aloud:
+            sleep_until(begins)
+            with lock:
                 thinking.add(self.connection)
-            statistics["requests"] += bool(sample)
-            statistics["latency"] += delay
-            statistics["now"] += 1
-            statistics["peak"] = max(statistics["peak"], statistics["now"])
-        time.sleep(delay)
+        sleep_until(ends)
         with lock:
             thinking.discard(self.connection)
             statistics["now"] -= 1
@@ -97,8 +146,8 @@ class Server(ThreadingHTTPServer):
 
 
 if __name__ == "__main__":
-    server = Server(("127.0.0.1", PORT), Handler)
-    if TOKEN_RATE:
+    server = Server(("127.0.0.1", ARGS.port), Handler)
+    if ARGS.token_rate:
         threading.Thread(target=think_aloud, daemon=True).start()
     print("ready", flush=True)
     server.serve_forever()

@@ -1,167 +1,119 @@
-"""What the harness itself costs: pytest-tir, a bare client and EvalScope, side by side on a loopback endpoint.
+"""The time to a verdict: pytest-tir, a bare client, EvalScope and Inspect AI, side by side on a loopback endpoint.
 
-    python benchmarks/harness_cost.py [--repeats 3] [--only instant,slow,scale,wide,tokens] [--without-evalscope]
+    python benchmarks/harness_cost.py [--only PART ...] [--other CHECKOUT] [--rounds N] [--file FILE] [--print]
 
-It draws its data, and installs this checkout and EvalScope each in an environment of its own, under .bench/ (6 GB).
+It draws its data and installs each harness in an environment of its own, under .bench/ (9 GB). Each measurement is
+appended to FILE, and only those that FILE lacks are made: delete it to start afresh. docs/speed.md has the method.
 """
 
 import argparse
 import json
-import os
-import shutil
-import socket
+import operator
 import statistics
-import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
-import httpx
-import psutil
 from tabulate import tabulate
 
-from cost_data import draw_photos, draw_small
+from cost_harnesses import HOME
+from cost_measure import measure
+from cost_parts import PARTS
 
-HERE = Path(__file__).resolve().parent
-HOME = HERE.parent / ".bench"
-OUTPUT = HOME / "output"
-EVALSCOPE = "evalscope==1.16.0"
-
-
-@contextmanager
-def endpoint(*pace):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, HERE / "cost_endpoint.py", str(port), *map(str, pace)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            server.stdout.readline()
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
+RELATIONS = {"at least": operator.ge, "at most": operator.le, "above": operator.gt, "under": operator.lt}
 
 
-@cache
-def installed(name, requirement):
-    """The folder of programs, as a user gets them: with bytecode, and without our development plugins."""
-    if not (HOME / name).exists():
-        subprocess.run([sys.executable, "-m", "venv", HOME / name], check=True)
-    subprocess.run([HOME / name / "bin/pip", "install", "--quiet", requirement], check=True)
-    return HOME / name / "bin"
+def read(file):
+    """The measurements by part and case."""
+    runs = defaultdict(list)
+    for line in file.read_text().splitlines():
+        run = json.loads(line)
+        runs[run.pop("part"), run.pop("case")].append(run)
+    return runs
 
 
-def project_for(data):
-    """One for each data set, because pytest's cache keeps the id of every case that it has seen."""
-    project = HOME / "projects" / data.name
-    project.mkdir(parents=True, exist_ok=True)
-    (project / "pytest.ini").touch()
-    return project
+def measure_part(part, args):
+    cases, runs, warmed = PARTS[part](args.other), read(args.file), set()
+    # In turns, so that a machine whose speed drifts favours none.
+    for round in range(args.rounds or 3):
+        for case in cases:
+            if not len(runs[part, case.name]) <= round < (args.rounds or case.rounds):
+                continue
+            if case.is_warmed and case.name not in warmed:
+                measure(case.harness, case.data, asks=case.asks)
+                warmed.add(case.name)
+            figures = measure(case.harness, case.data, case.server, case.asks, case.is_cold)
+            with args.file.open("a") as file:
+                print(json.dumps({"part": part, "case": case.name} | figures), file=file)
+            print(f"{part}, {case.name}: {figures['seconds']:.1f} s", file=sys.stderr, flush=True)
 
 
-def ours(*args):
-    def command(url, data):
-        programs = installed("pytest-tir", HERE.parent)
-        subprocess.run([programs / "tir", "init", project_for(data)], check=True, capture_output=True)
-        options = ["--model=m", f"--api-url={url}", f"--dataset={data}", f"--thresholds={HOME}/thresholds.yaml"]
-        return [programs / "pytest", *options, f"--run-dir={OUTPUT}", f"--junitxml={OUTPUT}/junit.xml", *args]
+def targets(runs):
+    """Each target's name, how to work out its figure, and its bound."""
 
-    return command
+    def median(part, case, key="seconds"):
+        return statistics.median(run[key] for run in runs[part, case])
 
+    def ratio(part, case, other):
+        return lambda: median(part, case) / median(part, other)
 
-def bare(url, data):
-    return [sys.executable, HERE / "cost_bare_client.py", url, data]
+    def to_ideal(part, case):
+        return lambda: median(part, case) / median(part, case, "ideal")
 
+    def to_best_level(part):
+        levels = [case for name, case in runs if name == part and case != "default"]
+        return lambda: median(part, "default") / min(median(part, level) for level in levels)
 
-def evalscope(url, data):
-    options = {
-        "model": "m",
-        "api-url": url,
-        "api-key": "none",
-        "eval-type": "openai_api",
-        "datasets": "tir_bench",
-        "dataset-args": json.dumps({"tir_bench": {"local_path": str(data)}}),
-        "dataset-dir": HOME / "cache/evalscope",
-        "eval-batch-size": 16,
-        "work-dir": OUTPUT,
-    }
     return [
-        installed("evalscope", EVALSCOPE) / "evalscope",
-        "eval",
-        *(f"--{name}={value}" for name, value in options.items()),
+        ("128 slots: times as fast as 16 in flight", ratio("batching", "16 in flight", "default"), "at least", 4),
+        ("128 slots: times as fast as EvalScope", ratio("batching", "EvalScope's default", "default"), "at least", 8),
+        ("128 slots: times as fast as Inspect AI", ratio("batching", "Inspect AI's default", "default"), "above", 1),
+        ("4 slots: most in flight", lambda: max(run["in flight"] for run in runs["slots", "default"]), "at most", 48),
+        ("4 slots: time against the best fixed level", to_best_level("slots"), "at most", 1.15),
+        ("Rate limit: time against the best fixed level", to_best_level("limit"), "at most", 1.15),
+        ("Slowdown: time against the best fixed level", to_best_level("slowdown"), "at most", 1.15),
+        ("Long tail with a baseline: time against the ideal", to_ideal("tail", "with a baseline"), "at most", 1.15),
+        ("Cold cache: time against the ideal", to_ideal("cold", "16 in flight"), "at most", 1.15),
+        ("Cold cache: MB", lambda: median("cold", "16 in flight", "peak MB"), "under", 500),
+        ("Instant replies: time against the bare client", ratio("instant", "default", "bare client"), "at most", 2.5),
+        ("Instant replies: MB", lambda: median("instant", "default", "peak MB"), "under", 420),
+        ("-n 16: time against the empty suite", ratio("instant", "-n 16", "empty suite"), "at most", 2.5),
+        ("tir compare: seconds", lambda: median("saved", "tir compare"), "under", 4),
+        ("0.4 s replies: time against the other version", ratio("versions", "this", "other"), "at most", 1.03),
     ]
 
 
-def measure(harness, data, *pace):
-    shutil.rmtree(OUTPUT, ignore_errors=True)
-    os.sync()  # or the disk's work on one harness's output would slow the next
-    caches = {
-        name: str(HOME / "cache" / name) for name in ("TIR_CACHE_DIR", "HF_HOME", "MODELSCOPE_CACHE", "EVALSCOPE_CACHE")
-    }
-    environment = os.environ | caches | {"HF_HUB_OFFLINE": "1", "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
-    with endpoint(*pace) as url, (HOME / "log.txt").open("w") as log:
-        command, peak = harness(url, data), 0
-        started = time.perf_counter()
-        process = psutil.Popen(command, stdout=log, stderr=log, env=environment, cwd=project_for(data))
-        while True:
-            with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-                code = process.wait(0.1)
-                break
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
-        seconds = time.perf_counter() - started
-        served = httpx.get(f"{url}/statistics", trust_env=False).json()
-    if code or served["requests"] < len(json.loads((data / "TIR-Bench.json").read_bytes())):
-        sys.exit(f"{command} exited with {code} after {served['requests']} requests. See {log.name}.")
-    return {
-        "seconds": seconds,
-        "ideal seconds": served["latency"] / max(16, served["peak"]),
-        "peak MB": peak / 1e6,
-        "written MB": sum(path.stat().st_size for path in OUTPUT.rglob("*") if path.is_file()) / 1e6,
-        "in flight": served["peak"],
-        "streamed tokens": served["tokens"],
-    }
+def print_tables(runs):
+    rows = []
+    for (part, case), rounds in sorted(runs.items(), key=lambda item: list(PARTS).index(item[0][0])):
+        each = " ".join(f"{run['seconds']:.1f}" for run in rounds)
+        medians = {key: statistics.median(run[key] for run in rounds) for key in rounds[0]}
+        rows.append({"part": part, "case": case, "rounds": each} | medians)
+    print(tabulate(rows, "keys", "github", floatfmt=".1f"), end="\n\n")
+    rows = []
+    for name, figure, relation, bound in targets(runs):
+        value, outcome = None, "not measured"
+        with suppress(ValueError):  # the median of no runs
+            value = figure()
+            outcome = "met" if RELATIONS[relation](value, bound) else "MISSED"
+        rows.append([name, f"{relation} {bound}", value, outcome])
+    print(tabulate(rows, ["", "target", "measured", ""], "github", floatfmt=".2f"))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", default="instant,slow,scale,wide,tokens")
-    parser.add_argument("--without-evalscope", action="store_true")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--other", type=Path, help="a checkout or wheel of another version, for the part `versions`")
+    parser.add_argument("--rounds", type=int, help="for every case (default: 3, or 1 for those that mostly wait)")
+    parser.add_argument("--file", type=Path, default=HOME / "measurements.jsonl")
+    parser.add_argument("--print", action="store_true", help="measure nothing")
     args = parser.parse_args()
-    photos = draw_photos(HOME / "photos")
-    (HOME / "thresholds.yaml").write_text("overall: 0.1\n")
-    pool = {"--concurrency 16": ours("--concurrency=16")}
-    everyone = (
-        pool
-        | {"-n 16": ours("-n16"), "bare client": bare}
-        | ({} if args.without_evalscope else {"EvalScope": evalscope})
-    )
-    small = [draw_small(HOME / f"small-{count}", count) for count in (1215, 12150)]
-    scenarios = {
-        "instant": [(name, harness, photos, 0, 0) for name, harness in everyone.items()],
-        "slow": [(name, harness, photos, 0.4, 0.8) for name, harness in everyone.items()],
-        "scale": [(f"--concurrency 16, {data.name}", ours(), data, 0, 0) for data in small],
-        "wide": [("--concurrency 256", ours("--concurrency=256"), photos, 4, 0)],
-        "tokens": [("--concurrency 256", ours("--concurrency=256"), photos, 10, 0, 50)],
-    }
-    rows, warmed = [], set()
-    for scenario in args.only.split(","):
-        entries = scenarios[scenario]
-        for name, harness, data, *_ in entries:
-            if (name, data) not in warmed:
-                measure(harness, data, 0, 0)
-                warmed.add((name, data))
-        # In turns, so that a machine whose speed drifts favours none.
-        rounds = [[measure(*entry[1:]) for entry in entries] for _ in range(args.repeats)]
-        for (name, *_), *runs in zip(entries, *rounds, strict=True):
-            medians = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
-            rows.append({"replies": scenario, "harness": name} | medians)
-            print(scenario, name, [round(run["seconds"], 1) for run in runs], file=sys.stderr, flush=True)
-    size = sum(path.stat().st_size for path in photos.glob("data/*/*"))
-    print(f"{size / 1e9:.2f} GB of images, {os.cpu_count()} cores, medians of {args.repeats}\n")
-    print(tabulate(rows, "keys", "github", floatfmt=".1f"))
+    HOME.mkdir(exist_ok=True)
+    args.file.touch()
+    for part in [] if args.print else args.only:
+        measure_part(part, args)
+    print_tables(read(args.file))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from cost_data import draw_small
-from harness_cost import HOME, endpoint
+from cost_harnesses import HOME
+from cost_measure import endpoint
 
 TIR = [sys.executable, "-m", "pytest_tir"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
