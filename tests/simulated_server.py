@@ -50,6 +50,7 @@ class Simulation:
         self.ready, self.queued, self.running = deque(), deque(), set()
         self.started = self.done = self.errors = self.throttled = self.peak = 0
         self.allowance, self.refilled, self.minutes = server.per_second or 0, 0.0, {}
+        self.silent = set()
         self.levels = []  # the time, the replies so far and the level, at each change
         self._run()
 
@@ -140,14 +141,17 @@ class Simulation:
             self._fail(attempt, Cause.SILENT if attempt.request.first_token is None else Cause.OVERLONG)
 
     def _fail(self, attempt, cause):
-        """Only a throttled request is tried again: any other fault that leaves the block counts as an error."""
+        """As in a run, a throttled request is tried again, and a silent one once. Any other fault is an error."""
         hint = self.server.hint if cause is Cause.THROTTLED else None
         try:
             attempt.block.__exit__(Fault, Fault(cause, "simulated"), None)
         except Fault as changed:
             cause = changed.cause
         self._release(attempt)
-        if cause is Cause.THROTTLED:
+        is_first_silence = cause is Cause.SILENT and attempt.sample not in self.silent
+        if is_first_silence:
+            self.silent.add(attempt.sample)
+        if cause is Cause.THROTTLED or is_first_silence:
             backoff = min(20, 0.25 * 2 ** min(attempt.number, 7)) * self.rng.uniform(0.5, 1.5)
             wait = max(hint * self.rng.uniform(1, 1.1), min(backoff, 2)) if hint else backoff
             self._after(wait, self.ready.append, (attempt.sample, attempt.number + 1))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
 START_LEVEL = 16
@@ -17,6 +18,7 @@ _CHANGE = 1.5  # throughput that moves by this factor at one level means that th
 _HEADROOM = 1.5  # the capacity lies between the best level and its double, and too few requests cost more than too many
 _LONGEST_REST = 16  # stages between two searches
 _SHORTEST_STAGE = 0.5  # seconds
+_INSTANT = 0.1  # seconds: with replies this quick we are the limit, and more requests only take memory
 _QUEUED = 4  # how many times slower even the quick replies must be, to show a queue without an experiment
 
 
@@ -38,7 +40,7 @@ class Stage:
 
     @property
     def in_flight(self) -> float:
-        return sum(reply.in_flight for reply in self.replies) / len(self.replies)
+        return fmean(reply.in_flight for reply in self.replies)
 
     @property
     def throughput(self) -> float:
@@ -136,6 +138,7 @@ class LevelSearch:
             self._settle(reference.level, now, reference)
 
     def _search_from(self, stage: Stage, is_rising: bool, now: float) -> None:
+        is_rising &= not (self.is_opening and self._is_queued(stage))
         self._reference, self._is_rising = stage, is_rising
         self.is_opening &= is_rising
         if is_rising and self._may_double(stage):
@@ -148,8 +151,12 @@ class LevelSearch:
     def _may_double(self, stage: Stage) -> bool:
         is_used = stage.in_flight > stage.level / 4  # trials may spend their time on tools or images instead
         has_time_to_queue = 3 * max(reply.seconds for reply in stage.replies) < self._request_timeout
-        is_queued = stage.quick_pace > _QUEUED * self._quickest_pace
-        return stage.level < MAX_LEVEL and is_used and has_time_to_queue and not is_queued
+        is_instant = stage.level >= START_LEVEL and fmean(reply.seconds for reply in stage.replies) < _INSTANT
+        is_pointless = is_instant or self._is_queued(stage) or not is_used
+        return stage.level < MAX_LEVEL and has_time_to_queue and not is_pointless
+
+    def _is_queued(self, stage: Stage) -> bool:
+        return stage.quick_pace > _QUEUED * self._quickest_pace
 
     def _settle(self, level: int, now: float, reference: Stage | None = None) -> None:
         self._reference, self.is_opening = reference, False
