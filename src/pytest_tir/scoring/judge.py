@@ -9,12 +9,8 @@ from pytest_tir.core.errors import SampleError
 from pytest_tir.core.sample import Sample
 from pytest_tir.core.text import clip, one_line
 from pytest_tir.core.thinking import split_thinking
-from pytest_tir.providers.client import Client
-from pytest_tir.providers.reply import Reply
-from pytest_tir.providers.request import Conversation
 from pytest_tir.scoring.extract import extract
 from pytest_tir.scoring.passages import GIVES_UP, content_words
-from pytest_tir.scoring.question import Question
 from pytest_tir.scoring.registry import scorer_for
 
 MAX_RESPONSE_LENGTH = 24_000
@@ -64,18 +60,3 @@ def read_judge(sample: Sample, said: str, finish_reason: str | None = None, resp
         if not declines and (found.sure or _REPORTS.match(said)):
             return found.answer
     raise SampleError(f"Its reply is neither an answer nor NOT_FOUND: {one_line(said, 200)}")
-
-
-def judge_conversation(question: Question, response: str) -> Conversation:
-    conversation = Conversation()
-    conversation.say(judge_prompt(question.sample or _PROBE, response))
-    return conversation
-
-
-_PROBE = Sample(id=0, task="probe", prompt="How many legs has a tripod?", answer="3", image_1=None)
-
-
-def ask_judge(client: Client, question: Question, response: str) -> Reply:
-    reply = client.chat(judge_conversation(question, response))
-    read_judge(question.sample or _PROBE, reply.text, reply.finish_reason, response)
-    return reply

@@ -16,16 +16,11 @@ _OPTION_STYLES = (
 )
 
 
-class Kind:
-    INTEGER = None
-
-
 @dataclass(frozen=True)
 class Question:
     prompt: str
     pieces: int | None = None
     task: str = ""
-    sample: Sample | None = None
 
     @cached_property
     def options(self) -> list[tuple[str, str]]:
@@ -69,4 +64,4 @@ def parse_options(prompt: str) -> list[tuple[str, str]]:
 
 def question_of(sample: Sample) -> Question:
     side = sample.meta_data.get("difficulty") if sample.task == "jigsaw" else None
-    return Question(sample.prompt, side * side if isinstance(side, int) else None, sample.task, sample)
+    return Question(sample.prompt, side * side if isinstance(side, int) else None, sample.task)

@@ -35,7 +35,7 @@ _CLAUSE_END = re.compile(r"[;:(]|,(?!\d)| - |—|\b(?:and|but|while|whereas|thou
 # A clause that opens a sentence with one of these sets the scene for the rest of it.
 _SCENE = re.compile(
     r"\W*(?:if|unless|at first|initially|otherwise|alternatively|note|(?:on|in|at|for|of)(?![^,:]*\d))\b[^,:]*[,:]",
-    re.I,
+    re.IGNORECASE,
 )
 # Words that narrow no question.
 _NEUTRAL = set(
