@@ -1,14 +1,14 @@
 """Asks an endpoint through the real client, with no run around it."""
 
 from contextlib import closing
+from dataclasses import replace
 
 from pytest_tir.core.control import Control
+from pytest_tir.core.message import Conversation
 from pytest_tir.core.settings import Settings
-from pytest_tir.providers.client import Client, Connection
-from pytest_tir.providers.dialect import Dialect
-from pytest_tir.providers.endpoint import model_endpoint
-from pytest_tir.providers.request import Conversation
-from pytest_tir.providers.retry import Patience
+from pytest_tir.providers.client import Client
+from pytest_tir.providers.probe import model_connection
+from pytest_tir.providers.trial_chat import TrialChat
 
 
 class Sleepless(Control):
@@ -21,22 +21,23 @@ class Sleepless(Control):
     def sleep(self, seconds):
         self.waits.append(seconds)
 
-    def silence(self, server, since):
+    def silence(self, role, since):
         return sum(self.waits)
 
 
 def client_for(url, control=None, retries=12, timeout=30, **options):
-    settings = Settings.parse({"api_url": url} | options)
-    connection = Connection("endpoint", model_endpoint(settings), "m", Dialect.of(settings), timeout, Patience(retries))
-    return closing(Client(connection, control or Sleepless()))
+    connection = model_connection(Settings.parse({"model": "m", "api_url": url} | options))
+    return closing(Client(replace(connection, retries=retries, timeout=timeout), control or Sleepless()))
 
 
 def question(id=1, pictures=()):
-    conversation = Conversation()
-    conversation.say(f"Sample {id}", pictures)
-    return conversation
+    return Conversation.asking(f"Sample {id}", pictures)
+
+
+def chat(client, *args):
+    return TrialChat(client).ask(question(*args))
 
 
 def ask(*args, **keywords):
     with client_for(*args, **keywords) as client:
-        return client.chat(question())
+        return chat(client)

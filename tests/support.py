@@ -173,7 +173,7 @@ class _Endpoint(Handler):
             return self.send(Raw(404, {"detail": "Not Found"}))
         answer = server.intercept(request)
         if answer is None:
-            answer = probe.WORD if request.is_probe else server.reply(request)
+            answer = probe.WORDS[0] if request.is_probe else server.reply(request)
         if answer is DROP:
             self.close_connection = True
         else:

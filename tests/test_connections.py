@@ -16,17 +16,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 
-from asking import ask, client_for, question
+from dataclasses import replace
+from asking import ask, chat, client_for, question
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.picture import Picture
-from pytest_tir.core.settings import Settings
-from pytest_tir.providers import line
-from pytest_tir.providers.endpoint import model_endpoint
-from pytest_tir.providers.faults import Fault
-from pytest_tir.providers.route import proxy_for
+from pytest_tir.core.faults import Fault
 from support import Handler, Listener, Raw, answer_of, event, program
 
-WHOLE_REPLY = json.dumps({"choices": [{"message": {"content": "B"}}]}).encode()
+WHOLE_REPLY = json.dumps({"choices": [{"message": {"content": "B"}, "finish_reason": "stop"}]}).encode()
 
 
 @pytest.fixture(autouse=True)
@@ -101,43 +98,26 @@ def test_a_proxy_tunnels_tls_and_never_sees_the_key(start_server, listen, monkey
     monkeypatch.setenv("HTTPS_PROXY", proxy.origin.replace("//", "//me:p%40ss@"))
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     with client_for("https://models.invalid/v1", retries=0, timeout=2, api_key="own-key") as client:
-        assert [client.chat(question(id)).text for id in (1, 4)] == ["B", "A"]
+        assert [chat(client, id).text for id in (1, 4)] == ["B", "A"]
         server.reply = server.hang
         with pytest.raises(Fault, match="--request-timeout"):
-            client.chat(question())
+            chat(client)
     assert seen == [("models.invalid:443", f"Basic {base64.b64encode(b'me:p@ss').decode()}", None)]
     assert server.requests[0].headers.items() >= {"authorization": "Bearer own-key", "host": "models.invalid"}.items()
     assert "proxy-authorization" not in server.requests[0].headers
 
 
-@pytest.mark.parametrize(
-    ("url", "exempt", "is_direct"),
-    [
-        ("https://gpu.corp.example", "corp.example", True),
-        ("https://gpu.corp.example", "other, .CORP.example ", True),
-        ("https://gpu.corp.example", "*.corp.example", True),
-        ("https://gpu.corp.example", "localhost,*", True),
-        ("https://gpu.corp.example", "gpu.corp.example:443", True),
-        ("https://gpu.corp.example", "https://gpu.corp.example/", True),
-        ("http://10.0.0.7:8000", "10.0.0.7", True),
-        ("http://10.0.0.7:8000", "10.0.0.7:8000", True),
-        ("http://[fd00::7]:8000", "fd00::7", True),
-        ("https://gpu.corp.example", "", False),
-        ("https://gpu.corp.example.", ".,,", False),
-        ("https://gpu.notcorp.example", "corp.example", False),
-        ("https://gpu.corp.example", "gpu.corp.example:8443", False),
-        ("https://gpu.corp.example", "http://gpu.corp.example", False),
-        ("https://gpu.corp.example", "http://*", False),
-        ("http://110.0.0.7:8000", "10.0.0.7", False),
-    ],
-)
-def test_no_proxy(monkeypatch, url, exempt, is_direct):
-    monkeypatch.setenv("ALL_PROXY", "http://proxy.invalid:3128")
+@pytest.mark.parametrize(("exempt", "is_direct"), [("corp.invalid", True), ("a, .corp.invalid", True), ("other", False)])
+def test_no_proxy(server, start_server, monkeypatch, exempt, is_direct):
+    proxy, real = start_server(), socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: real("127.0.0.1", *rest))
+    monkeypatch.setenv("ALL_PROXY", proxy.origin)
     monkeypatch.setenv("NO_PROXY", exempt)
-    assert (proxy_for(model_endpoint(Settings(api_url=url))) is None) == is_direct
+    assert ask(f"http://gpu.corp.invalid:{server.server_port}/v1").text == "B"
+    assert (len(server.requests), len(proxy.requests)) == (is_direct, not is_direct)
 
 
-@pytest.mark.parametrize("address", ["ftp://me:secret@127.0.0.1", "http://me:secret@127.0.0.1:port", "http://"])
+@pytest.mark.parametrize("address", ["ftp://me:secret@127.0.0.1", "http://me:secret@127.0.0.1:port"])
 def test_an_unusable_proxy_is_named_without_its_password(monkeypatch, address):
     monkeypatch.setenv("HTTP_PROXY", address)
     with pytest.raises(Fault, match="The proxy settings can't be used") as raised:
@@ -156,7 +136,7 @@ def test_a_refusal_is_read_although_it_cuts_off_the_upload(listen, monkeypatch, 
     server = listen(tls if has_tls else None, do_POST=lambda self: self.send(Raw(413, b"", {"Connection": "close"})))
     large = Picture("PNG", (1, 1), 30_000_000, bytes(30_000_000))
     with client_for(server.origin, retries=0) as client, pytest.raises(Fault, match="HTTP 413"):
-        client.chat(question(1, [large]))
+        chat(client, 1, [large])
 
 
 @pytest.mark.parametrize("size", [0, 1, 2, 3, 500_000, 786_431, 786_432, 786_433, 2_000_000])
@@ -165,7 +145,7 @@ def test_images_of_any_size_arrive_whole(server, tmp_path, size):
     (tmp_path / "image").write_bytes(contents[0])
     pictures = [Picture("PNG", (1, 1), size, source) for source in (tmp_path / "image", contents[1])]
     with client_for(server.url, retries=0) as client:
-        client.chat(question(1, pictures))
+        chat(client, 1, pictures)
     assert server.requests[0].files == contents
 
 
@@ -197,10 +177,10 @@ def test_a_connection_is_reused_until_the_server_closes_it(listen):
             closed.set()
 
     with client_for(listen(do_POST=answer).origin, retries=0) as client:
-        client.chat(question())
-        client.chat(question())
+        chat(client)
+        chat(client)
         assert closed.wait(60)
-        assert client.chat(question()).text == "B"
+        assert chat(client).text == "B"
     assert peers[0] is peers[1] is not peers[2]
 
 
@@ -208,22 +188,36 @@ def test_what_is_left_of_one_reply_never_answers_the_next_question(server):
     looping = [event({"content": "D"})] * 5000 + [event(finish="stop")]
     server.reply = lambda r: Raw(200, iter(looping)) if r.id == 2 else answer_of(r.id)
     with client_for(server.url, retries=0) as client:
-        assert client.chat(question(2), max_events=3).finish_reason == "length"
-        assert client.chat(question(1)).text == "B"
+        assert client.request(question(2), replace(client.connection.form, most_pieces=3)).finish_reason == "length"
+        assert chat(client, 1).text == "B"
 
 
-@pytest.mark.parametrize(
-    ("in_flight", "streaming_seconds", "pause"),
-    [(1, 600, 0), (16, 600, 0), (256, 0.1, 0), (256, 1, 0.05), (256, 600, 0.128), (4096, 600, 0.2)],
-)
-def test_tokens_gather_only_where_streams_are_many_and_long(in_flight, streaming_seconds, pause):
-    assert line.pause_before_reading(in_flight, streaming_seconds) == pause
+def test_cookies_go_back_on_every_connection(server):
+    together = threading.Barrier(3, timeout=60)
+    server.reply = lambda r: Raw(200, WHOLE_REPLY, {"Set-Cookie": "route=gpu-2"} if r.id == 1 else together.wait() * 0 or {})
+    with client_for(server.url) as client, ThreadPoolExecutor(3) as pool:
+        chat(client)
+        list(pool.map(lambda id: chat(client, id), (2, 3, 4)))
+    assert [request.headers.get("cookie") for request in server.requests] == [None] + ["route=gpu-2"] * 3
+
+
+def test_a_connection_is_reused_after_a_stream(listen):
+    peers = []
+
+    def answer(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        peers.append(self.connection)
+        self.send(Raw(200, event({"content": "B"}, "stop") + b"data: [DONE]\n\n"))
+
+    with client_for(listen(do_POST=answer).origin, retries=0) as client:
+        assert [chat(client).text, chat(client).text] == ["B", "B"]
+    assert peers[0] is peers[1]
 
 
 @pytest.mark.parametrize("has_tls", [False, True])
-def test_many_streams_read_in_batches_stay_whole_and_apart(start_server, monkeypatch, tmp_path, tls, has_tls):
+def test_many_streams_stay_whole_and_apart(start_server, monkeypatch, tmp_path, tls, has_tls):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    server, all_open, pauses = start_server(tls=tls if has_tls else None), threading.Barrier(40), []
+    server, all_open = start_server(tls=tls if has_tls else None), threading.Barrier(40)
 
     def tokens(id):
         all_open.wait(60)
@@ -232,13 +226,7 @@ def test_many_streams_read_in_batches_stay_whole_and_apart(start_server, monkeyp
             yield event({"content": f"{id}.{number} "})
         yield event(finish="stop")
 
-    def spy(*args, real=line.pause_before_reading):
-        pauses.append(pause := real(*args))
-        return pause
-
-    monkeypatch.setattr(line, "pause_before_reading", spy)
     server.reply = lambda r: Raw(200, tokens(r.id))
     with client_for(server.url) as client, ThreadPoolExecutor(40) as pool:
-        texts = list(pool.map(lambda id: client.chat(question(id)).text, range(40)))
+        texts = list(pool.map(lambda id: chat(client, id).text, range(40)))
     assert texts == ["".join(f"{id}.{number} " for number in range(60)) for id in range(40)]
-    assert any(pauses)

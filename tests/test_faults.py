@@ -1,4 +1,4 @@
-"""Passing faults are retried, lasting ones stop the run, and none becomes a score."""
+"""Transient faults are retried, lasting ones stop the run, and none becomes a score."""
 
 import json
 import random
@@ -8,10 +8,10 @@ from collections import Counter
 
 import pytest
 
-from asking import Sleepless, ask
+from asking import Sleepless, ask, client_for, question
 from pytest_tir.core.errors import EndpointGone
-from pytest_tir.providers.faults import Cause, Fault, fault_of
-from pytest_tir.providers.reply import read_reply
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.providers.faults import fault_of
 from support import (
     DROP,
     Raw,
@@ -35,7 +35,7 @@ def trickle(server, piece):
         yield piece
 
 
-def passing_faults(server):
+def transient_faults(server):
     return [
         lambda: error(408, "timeout"),
         lambda: error(429, "slow down", {"retry-after-ms": "20"}),
@@ -52,6 +52,8 @@ def passing_faults(server):
             200, iter([event({"content": "A"}), b'data: {"error": {"message": "died"}}\n\n', b"data: [DONE]\n\n"])
         ),
         lambda: Raw(200, iter([event({"content": "A"}, "abort")])),
+        lambda: Raw(200, iter([event({"content": "Answer: A"}), b"data: [DONE]\n\n"])),
+        lambda: error(500, "Context size has been exceeded."),
         lambda: Raw(200, {"error": {"message": "upstream failed"}}),
         lambda: Raw(200, {"choices": []}),
         lambda: Raw(200, b""),
@@ -64,14 +66,20 @@ def test_a_third_of_requests_failing_changes_no_score(project, server, mode):
     write_dataset(project.data, 120)
     server.reply = lambda r: wrong_answer_of(r.id) if r.id % 4 == 0 else answer_of(r.id)
     project.run("--run-dir", "clean")
-    faults, attempts, served, lock = passing_faults(server), Counter(), [], threading.Lock()
+    faults, attempts, served, lock = transient_faults(server), Counter(), [], threading.Lock()
+    silenced = set()
 
     def intercept(request):
         with lock:
             attempts[request.prompt] += 1
             if random.Random(f"{request.prompt}{attempts[request.prompt]}").random() >= 1 / 3:
                 return None
-            served.append(fault := faults[len(served) % len(faults)])
+            fault = faults[len(served) % len(faults)]
+            # A second silence would end the sample, and the first request shows whether finish reasons come.
+            if request.is_probe or (fault in faults[-2:] and request.prompt in silenced):
+                return None
+            silenced.update([request.prompt] * (fault in faults[-2:]))
+            served.append(fault)
         return fault()
 
     server.intercept = intercept
@@ -184,7 +192,7 @@ def test_thinking_is_kept_apart(server, say, no_stream):
     assert (reply.text, reply.thinking, reply.completion_tokens) == ("B", "Is it A?", 10)
 
 
-def test_a_stream_may_be_cut_into_any_pieces():
+def test_a_stream_may_be_cut_into_any_pieces(server):
     stream = (
         b": hello\r\n\r\n"
         + json.dumps({"choices": [{"delta": {"content": "图\u2028"}}]}, ensure_ascii=False)
@@ -194,7 +202,8 @@ def test_a_stream_may_be_cut_into_any_pieces():
     stream += event({"content": "\ud83d"}) + event({"content": "\ude00\ud800"}, "stop")
     for size in range(1, 40):
         pieces = [stream[start : start + size] for start in range(0, len(stream), size)]
-        assert read_reply(pieces, {}, lambda: None).text == "图\u2028😀\ufffd"
+        server.reply = lambda r, pieces=pieces: Raw(200, iter(pieces))
+        assert ask(server.url, retries=0).text == "图\u2028😀\ufffd"
 
 
 REFUSALS = {
@@ -239,8 +248,9 @@ def test_a_refused_field_is_changed_and_recorded(project, server, mode, field):
 )
 def test_our_token_limit_gives_way(server, message, limit):
     server.intercept = lambda r: error(400, message) if r.body.get("max_tokens", 0) > 8192 else None
-    assert ask(server.url).text == "B"
-    assert server.requests[-1].body.get("max_tokens") == limit
+    with client_for(server.url) as client:
+        reply, form = client.request_in_any_form(question(), client.connection.form)
+    assert (reply.text, form.limit, server.requests[-1].body.get("max_tokens")) == ("B", limit, limit)
     assert "max_completion_tokens" not in server.requests[-1].body
 
 
@@ -265,11 +275,11 @@ def test_a_value_that_the_user_set_is_never_dropped(project, server, option, fie
             Cause.REJECTED,
             "bad body seed",
         ),
-        (401, {"error": {"message": "Bad key", "code": 401}}, Cause.LOCKED_OUT, "Bad key"),
+        (401, {"error": {"message": "Bad key", "code": 401}}, Cause.UNAUTHORIZED, "Bad key"),
         (500, {"error": {"message": "image input is not supported"}}, Cause.REJECTED, "image input is not supported"),
-        (500, {"error": "content filter is down"}, Cause.PASSING, "content filter is down"),
+        (500, {"error": "content filter is down"}, Cause.TRANSIENT, "content filter is down"),
         (200, [{"error": {"code": 429, "message": "Later"}}], Cause.THROTTLED, "Later"),
-        (502, b"<h1>Bad Gateway</h1>", Cause.PASSING, "Bad Gateway"),
+        (502, b"<h1>Bad Gateway</h1>", Cause.TRANSIENT, "Bad Gateway"),
     ],
 )
 def test_error_shapes(status, body, cause, detail):

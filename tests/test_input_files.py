@@ -5,6 +5,7 @@ import re
 from math import comb
 
 import pytest
+from pytest_tir.runner.rescore import refuse_unscorable
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.summary import DataIdentity
@@ -13,7 +14,6 @@ from pytest_tir.data.index import identify, read_index
 from pytest_tir.data.records import parse_sample
 from pytest_tir.gate.thresholds import read_thresholds
 from pytest_tir.report.published import PUBLISHED
-from pytest_tir.runner.rescore import refuse_unscorable
 from support import ROOT, record, write_dataset
 
 DATA = DataIdentity("custom", "0123456789012345", {"maze": 4, "ocr": 4})

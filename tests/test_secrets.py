@@ -6,7 +6,7 @@ import pytest
 
 from pytest_tir.core.settings import Settings
 from pytest_tir.providers.endpoint import judge_endpoint, model_endpoint
-from support import Raw, Say, error, output
+from support import Raw, Say, error, output, read_results, record, write_dataset
 
 SECRETS = ("key-in-option", "header-secret", "url-password", "query-secret", "body-secret", "judge-secret")
 
@@ -73,3 +73,33 @@ def test_a_redirect_is_not_followed(project, server, start_server):
     elsewhere = start_server()
     server.intercept = lambda r: Raw(307, b"", {"Location": f"{elsewhere.url}/chat/completions"})
     assert (project.run("--api-key=key-in-option").ret, elsewhere.requests) == (4, [])
+
+
+@pytest.mark.parametrize(
+    ("option", "stored"),
+    [("--header=X-Env: production", "production"), ("--api-key=production", "[redacted]")],
+)
+def test_masking_changes_no_score(project, server, mode, option, stored):
+    write_dataset(project.data, [record(1, task="ocr", answer="production")])
+    server.reply = lambda r: "production"
+    project.run(*mode, option, "--no-gate")
+    project.tir("score", "run", "--run-dir=again", "--no-gate")
+    for line in (read_results(folder)[1] for folder in ("run", "again")):
+        assert (line["score"], line["response"], line["extracted"]) == (1, stored, stored)
+
+
+@pytest.mark.parametrize("command", [["pytest"], ["tir", "run"], ["tir", "score", "x"], ["tir"]])
+@pytest.mark.parametrize("mistyped", [["--api_key=key-in-option"], ["--apikey", "key-in-option"]])
+def test_a_mistyped_options_value_is_not_shown(project, command, mistyped):
+    result = project.pytester.run(*command, *mistyped, "--model=m")
+    assert (result.ret, "key-in-option" in output(result)) == (4, False)
+
+
+@pytest.mark.parametrize("command", [["pytest"], ["tir", "run"]])
+def test_pytests_debug_log_holds_no_secret(project, server, mode, command):
+    args = ["--api-key", "key-in-option", "--header=X-Auth: header-secret", "--api-url", f"{server.url}?key=query-secret"]
+    result = project.pytester.run(*command, *project.arguments(*mode, *args), "--debug")
+    logged = Path("pytestdebug.log").read_text(errors="replace") + output(result)
+    assert (result.ret, server.requests[-1].headers["authorization"]) == (0, "Bearer key-in-option")
+    assert "pytest_runtest" in logged
+    assert [secret for secret in SECRETS if secret in logged] == []

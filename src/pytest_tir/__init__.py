@@ -12,8 +12,8 @@ from pytest_tir.core.errors import TirError, UsageError
 if TYPE_CHECKING:
     from pytest_tir.core.summary import Summary
 
-__all__ = ["TirError", "UsageError", "run"]
-__version__ = "0.1.1"
+__all__ = ["Summary", "TirError", "UsageError", "run"]
+__version__ = "0.2.0"
 
 
 def run(*pytest_args: str, **options: object) -> Summary:
@@ -26,3 +26,11 @@ def run(*pytest_args: str, **options: object) -> Summary:
     from pytest_tir.cli.launch import run_in_subprocess
 
     return run_in_subprocess(pytest_args, options)
+
+
+def __getattr__(name: str) -> object:
+    if name != "Summary":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pytest_tir.core.summary import Summary
+
+    return Summary

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from pytest_tir.core.errors import TirError, UsageError
 from pytest_tir.core.files import packaged_project
-from pytest_tir.core.settings import OPTIONS, join_values
+from pytest_tir.core.settings import KEY_VARIABLES, OPTIONS, join_values
 from pytest_tir.core.text import suggest
 
 if TYPE_CHECKING:
@@ -29,12 +29,14 @@ _NEUTRAL = (
     "python_functions=test_",
     "usefixtures=",
 )
-_KEY_VARIABLES = {"api_key": "TIR_API_KEY", "judge_api_key": "TIR_JUDGE_API_KEY"}
 
 
 def pytest_arguments(args: Sequence[str]) -> list[str]:
     isolated = ["--disable-plugin-autoload", "--noconftest", "--import-mode=importlib", "--assert=plain"]
-    plugins = [f"-p{name}" for name in ("xdist.plugin", "pytest_tir.plugin", "no:cacheprovider", "no:warnings")]
+    plugins = [
+        f"-p{name}"
+        for name in ("xdist.plugin", "pytest_tir.plugin", "pytest_tir.plugin.entry", "no:cacheprovider", "no:warnings")
+    ]
     # The root keeps the ids the same wherever the package is installed. A remote worker may not have that folder.
     root = [] if any(arg.startswith("--tx") for arg in args) else [f"--rootdir={packaged_project()}"]
     neutral = [f"--override-ini={setting}" for setting in _NEUTRAL]
@@ -45,11 +47,17 @@ def run_in_subprocess(pytest_args: Sequence[str], options: Mapping[str, object])
     """In a process of its own, so that it works inside a test, a notebook or a thread, any number of times."""
     from pytest_tir.store.folder import new_run_path, read_summary
 
+    for name in ("model", "model_function"):
+        if callable(function := options.get(name)):
+            raise UsageError(
+                f"run() starts a process of its own, so {name}= can't take a function or a model. Put a function "
+                f'in a module, and name it: model_function="{_importable_name(function)}" (--model-function).'
+            )
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     if "resume" not in given:
-        given.setdefault("run_dir", new_run_path(str(given.get("model", "run"))))
+        given.setdefault("run_dir", new_run_path(str(given.get("model") or given.get("model_function", "run"))))
     # Keys travel in the environment, where other users of the machine can't list them.
-    keys = {variable: str(given.pop(name)) for name, variable in _KEY_VARIABLES.items() if name in given}
+    keys = {variable: str(given.pop(name)) for name, variable in KEY_VARIABLES.items() if name in given}
     args = [arg for name, value in given.items() for arg in _arguments(name, value)]
     command = [sys.executable, "-m", "pytest_tir", "run", *map(str, pytest_args), *args]
     said: deque[str] = deque(maxlen=20)
@@ -78,7 +86,13 @@ def _arguments(name: str, value: object) -> list[str]:
     if value is True:
         return [options[name].flag]
     if isinstance(value, Mapping):
-        value = [f"{key}: {item}" for key, item in value.items()] if name == "header" else json.dumps(value)
+        separator = {"header": ": ", "scorer": "="}.get(name)
+        value = [f"{key}{separator}{item}" for key, item in value.items()] if separator else json.dumps(value)
     elif name == "shard" and isinstance(value, tuple):
         value = "/".join(map(str, value))
     return [f"{options[name].flag}={item}" for item in (value if isinstance(value, list | tuple | set) else [value])]
+
+
+def _importable_name(function: object) -> str:
+    name = f"{getattr(function, '__module__', '__main__')}:{getattr(function, '__qualname__', '<object>')}"
+    return "my_module:my_function" if "<" in name or name.startswith("__main__") else name

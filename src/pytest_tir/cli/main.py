@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from pytest_tir import __version__
+from pytest_tir.cli.configuration import configured_gate
 from pytest_tir.core.errors import TirError, UsageError
 from pytest_tir.core.files import write_atomically
 from pytest_tir.core.settings import OPTIONS, Settings
@@ -17,10 +18,11 @@ from pytest_tir.core.text import one_line
 
 if TYPE_CHECKING:
     from pytest_tir.core.summary import Summary
+    from pytest_tir.report.progress import Progress
 
 _INCOMPLETE, _INTERNAL_ERROR, _USAGE_ERROR = 2, 3, 4
-_GATE = "thresholds no_gate baseline allow_different_settings"
-_JUDGE = "judge_model judge_api_url judge_api_key judge_strategy api_url api_key header"
+_GATE = "thresholds no_gate baseline allow_different_settings scorer"
+_JUDGE = "judge_model judge_api_url judge_api_key judge_strategy api_url api_key api header"
 _REQUESTS = "concurrency retries request_timeout no_stream wait max_time token_budget"
 _Handler = Callable[[argparse.Namespace, Settings], int]
 
@@ -40,13 +42,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             from pytest_tir.cli.launch import pytest_arguments
 
             return int(pytest.main(pytest_arguments(args[1:])))
+        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+            raise UsageError("The command comes first, as in `tir run --model NAME` (see `tir --help`).")
         parsed, unknown = _parser().parse_known_args(args, argparse.Namespace(typed=args))
         if unknown:
             # Only the names: a value may be a key.
             names = [arg.partition("=")[0] for arg in unknown if arg.startswith("-")] or ["an extra argument"]
             raise UsageError(f"`tir {args[0]}` does not take {', '.join(names)}.")
         handler: _Handler = parsed.handler
-        return handler(parsed, Settings.parse({o.name: getattr(parsed, f"tir_{o.name}", None) for o in OPTIONS}))
+        typed = {o.name: value for o in OPTIONS if (value := getattr(parsed, f"tir_{o.name}", None)) is not None}
+        # The doctor's --baseline is a doctor's folder, and the configured one a run's.
+        taken = [o for o in OPTIONS if hasattr(parsed, f"tir_{o.name}") and args[0] != "doctor"]
+        configured = configured_gate(taken, Path.cwd())
+        return handler(parsed, Settings.parse(configured | typed))
     except (TirError, OSError) as error:
         print(f"ERROR: {one_line(str(error))}", file=sys.stderr)
         return _USAGE_ERROR
@@ -86,10 +94,12 @@ def _parser() -> _Parser:
     sub.add_argument("run", type=Path)
     sub.add_argument("file", type=Path)
     sub.add_argument("--force", action="store_true", help="replace the file if it exists")
-    sub = command("compare", _compare, "Compare two runs, sample by sample.", "thresholds allow_different_settings")
+    sub = command(
+        "compare", _compare, "Compare two runs, sample by sample.", "thresholds allow_different_settings scorer"
+    )
     sub.add_argument("base", type=Path)
     sub.add_argument("new", type=Path)
-    sub = command("calibrate", _calibrate, "Write floors from runs of a good model.")
+    sub = command("calibrate", _calibrate, "Write floors from runs of a good model.", "scorer")
     sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     sub.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
     sub.add_argument("--force", action="store_true", help="replace the file if it exists")
@@ -128,16 +138,12 @@ def _download(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def _score(args: argparse.Namespace, settings: Settings) -> int:
-    from pytest_tir.report.progress import Progress
-    from pytest_tir.runner.commands import resume_command, terminating_as_interrupt
+    from pytest_tir.runner.command_line import CommandLine, terminating_as_interrupt
     from pytest_tir.runner.saved_runs import score
 
     restore = terminating_as_interrupt()
     try:
-        progress = Progress(lambda line: print(line, file=sys.stderr))
-        return _show(
-            score(args.source, settings, progress, lambda run: resume_command(["tir", *args.typed], run, settings))
-        )
+        return _show(score(args.source, settings, _progress(), CommandLine(["tir", *args.typed], settings)))
     finally:
         restore()
 
@@ -151,13 +157,13 @@ def _export(args: argparse.Namespace, settings: Settings) -> int:
 def _compare(args: argparse.Namespace, settings: Settings) -> int:
     from pytest_tir.runner.saved_runs import compare
 
-    return _show(compare(args.base, args.new, settings))
+    return _show(compare(args.base, args.new, settings, _progress()))
 
 
 def _calibrate(args: argparse.Namespace, settings: Settings) -> int:
-    from pytest_tir.runner.saved_runs import calibrated_thresholds
+    from pytest_tir.runner.calibration import calibrated_thresholds
 
-    text = calibrated_thresholds(args.runs)
+    text = calibrated_thresholds(args.runs, settings)
     print(text, end="")
     return _write(args.output, text, args.force) if args.output else 0
 
@@ -166,7 +172,7 @@ def _merge(args: argparse.Namespace, settings: Settings) -> int:
     from pytest_tir.report.junit import junit_report
     from pytest_tir.runner.saved_runs import merge
 
-    summary = merge(args.runs, settings)
+    summary = merge(args.runs, settings, _progress())
     if args.junitxml:
         write_atomically(args.junitxml, junit_report(summary))
     return _show(summary)
@@ -190,6 +196,12 @@ def _write(path: Path, text: str, force: bool) -> int:
     write_atomically(path, text)
     print(f"Wrote {path}")
     return 0
+
+
+def _progress() -> Progress:
+    from pytest_tir.report.progress import Progress
+
+    return Progress(lambda line: print(line, file=sys.stderr))
 
 
 def _show(summary: Summary) -> int:

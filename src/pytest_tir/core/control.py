@@ -1,4 +1,4 @@
-"""How the run steers the requests of one process: stop, abort, progress notes, and signs of life."""
+"""How a run steers the work of one process: stopping, aborting, progress notes, and when a server last answered."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ from contextlib import contextmanager
 
 from pytest_tir.core.errors import Stopped
 
-_LIFE_REPORT_SECONDS = 5
+_SHARE_EVERY_SECONDS = 5
 
 
 class Control:
     def __init__(
-        self, say: Callable[[str], None] = lambda _: None, share_life: Callable[[str], None] = lambda _: None
+        self, say: Callable[[str], None] = lambda _: None, share_answer: Callable[[str], None] = lambda _: None
     ) -> None:
+        """`say` shows a note to the user. `share_answer` tells the run's other processes that a server answered."""
         self.say = say
         self.stopping = threading.Event()
         self.aborted = False
-        self._share_life = share_life
-        self._last_life: dict[str, float] = {}
+        self._share_answer = share_answer
+        self._last_answer: dict[str, float] = {}
         self._last_shared: dict[str, float] = {}
         self._cancels: set[Callable[[], None]] = set()
         self._lock = threading.Lock()
@@ -36,10 +37,12 @@ class Control:
                 cancel()
 
     def sleep(self, seconds: float) -> None:
+        """Raises Stopped as soon as the run stops."""
         if self.stopping.wait(seconds):
             raise Stopped("The run stopped.")
 
     def check(self) -> None:
+        """Raises Stopped if the run was aborted."""
         if self.aborted:
             raise Stopped("The run stopped.")
 
@@ -54,12 +57,13 @@ class Control:
             with self._lock:
                 self._cancels.discard(cancel)
 
-    def saw_life(self, server: str, elsewhere: bool = False) -> None:
-        """Tokens or a reply came from this server. One unlucky worker must not declare it gone."""
-        now = self._last_life[server] = time.monotonic()
-        if not elsewhere and now - self._last_shared.get(server, -_LIFE_REPORT_SECONDS) >= _LIFE_REPORT_SECONDS:
-            self._last_shared[server] = now
-            self._share_life(server)
+    def server_answered(self, role: str, elsewhere: bool = False) -> None:
+        """Tokens or a reply came. This is shared, so that one unlucky worker does not declare the server gone."""
+        now = self._last_answer[role] = time.monotonic()
+        if not elsewhere and now - self._last_shared.get(role, -_SHARE_EVERY_SECONDS) >= _SHARE_EVERY_SECONDS:
+            self._last_shared[role] = now
+            self._share_answer(role)
 
-    def silence(self, server: str, since: float) -> float:
-        return time.monotonic() - max(since, self._last_life.get(server, since))
+    def silence(self, role: str, since: float) -> float:
+        """The seconds for which the server has answered no process, counted from `since` at the earliest."""
+        return time.monotonic() - max(since, self._last_answer.get(role, since))

@@ -93,6 +93,7 @@ class Reply:
     prompt_tokens: int | None = None
     completion_tokens: int | None = None  # thinking included
     seconds: float = 0.0
+    in_flight: int | None = None  # our requests to this server at that time, this one included
     logprobs: list[TokenChoices] | None = None
     hosted_calls: Sequence[ServedCall] = ()
 

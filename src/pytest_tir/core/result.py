@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, NamedTuple
 
@@ -41,6 +42,8 @@ class Turn(msgspec.Struct, frozen=True):
     text: str
     thinking: str
     calls: list[ToolCall]
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
 
 
 class Result(Sample, frozen=True, kw_only=True):
@@ -65,13 +68,14 @@ class Result(Sample, frozen=True, kw_only=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     seconds: float | None = None
+    in_flight: int | None = None  # as in Reply
     image_bytes: list[int] = []
     image_hashes: list[str] = []  # SHA-256 of each file
     image_sizes: list[tuple[int, int]] = []  # width and height, as sent
     shrunk: list[str] = []
     enlarged: list[str] = []
     token_limit: int | None = None  # as sent
-    logprobs: list[TokenChoices] | None = None
+    logprobs: list[TokenChoices] | None = None  # of the first reply
     unparsed_call: str | None = None  # the tool format of a call that the server left in the text or the thinking
     adaptations: list[str] = []
     trajectory: list[Turn] = []  # the turns with tool calls, before the response
@@ -92,7 +96,33 @@ class Result(Sample, frozen=True, kw_only=True):
 
     @property
     def tokens(self) -> int:
-        """Estimated from the text where the server does not count, so that a budget still binds."""
+        """The model's, estimated from the text where the server does not count, so that a budget still binds."""
         if self.response is None or self.completion_tokens is not None:
             return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
         return (len(self.prompt) + len(self.response) + len(self.thinking)) // 3 + 1000 * len(self.images)
+
+
+class SampleResult(Result, frozen=True, kw_only=True):
+    """What the fixture `tir_result` gives: a sample over all its repeats."""
+
+    repeats: list[Result] = []
+
+    @classmethod
+    def of(cls, repeats: list[Result]) -> SampleResult:
+        """The score is the mean. The other fields are those of the worst repeat, so an error always shows."""
+        worst = min(repeats, key=lambda result: -1 if result.score is None else result.score)
+        fields = msgspec.structs.asdict(worst)
+        if (
+            worst.score is not None
+            and (mean := sum(result.score or 0 for result in repeats) / len(repeats)) > worst.score + 1e-9
+        ):
+            fields |= {"score": mean, "status": Status.PARTIAL}
+        return cls(**fields, repeats=repeats)
+
+
+def by_sample(results: Iterable[Result]) -> dict[SampleId, list[Result]]:
+    """Each sample's results in the order of their repeats."""
+    grouped: dict[SampleId, list[Result]] = {}
+    for result in sorted(results, key=lambda result: result.repeat):
+        grouped.setdefault(result.id, []).append(result)
+    return grouped

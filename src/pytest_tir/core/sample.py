@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -26,6 +28,13 @@ class Sample(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return f"{self.task}-{self.id}"
+
+    @property
+    def file_stem(self) -> str:
+        """The name in a form that is safe, and still unique, as a file's name."""
+        safe = re.sub(r"[^A-Za-z0-9_-]", "_", self.name)[:100]
+        is_unchanged = safe == self.name and safe == safe.lower()  # some file systems ignore case
+        return safe if is_unchanged else f"{safe}-{hashlib.sha256(self.name.encode()).hexdigest()[:12]}"
 
     @property
     def images(self) -> list[str]:

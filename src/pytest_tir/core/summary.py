@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from pytest_tir.core.checks import EXIT_CODES, Check, Finding, Row, Verdict
+from pytest_tir.core.drift import Drift
 from pytest_tir.core.sample import SampleId, id_order
+from pytest_tir.core.settings import OPTIONS
+from pytest_tir.core.text import one_line
 
-FORMAT = 1
+FORMAT = 2
 Selection = dict[str, list[SampleId]]  # sample ids by subset
 
 
@@ -29,17 +32,17 @@ class DataIdentity(msgspec.Struct, frozen=True):
         return f"{what} ({sum(self.sizes.values()):,} samples, fingerprint {self.fingerprint})"
 
 
-class Request(msgspec.Struct, frozen=True):
-    """The settings that can change a model's answers, as they were asked for. Names are those of the options."""
+if TYPE_CHECKING:
 
-    max_tokens: int | None = None
-    temperature: float | None = None
-    system_prompt: str | None = None
-    extra_body: dict[str, Any] | None = None
-    max_pixels: int | None = None
-    tools: str | None = None
-    max_turns: int | None = None
-    tool_timeout: float | None = None
+    class Request(msgspec.Struct, frozen=True):
+        def __getattr__(self, option: str) -> Any: ...
+
+else:
+    # The settings that can change a model's answers, as they took effect, under the names of their options.
+    # A token limit or a temperature of None means that none was sent.
+    Request = msgspec.defstruct(
+        "Request", [(o.name, Any, None) for o in OPTIONS if o.changes_answers], frozen=True, module=__name__
+    )
 
 
 class Judge(msgspec.Struct, frozen=True):
@@ -55,6 +58,23 @@ class Shard(msgspec.Struct, frozen=True):
     index: int
     count: int
     whole: Selection  # of all shards together
+    skipped: list[SampleId] = []  # its samples whose cases skipped themselves as they ran
+
+
+class StoredPath(msgspec.Struct, frozen=True):
+    absolute: str
+    as_typed: str  # for a run that was moved with its project, as between the jobs of a workflow
+
+
+class RememberedGate(msgspec.Struct, frozen=True):
+    """What a run was held against. Later commands on the run use the same, unless they name another."""
+
+    is_gated: bool = False
+    thresholds: StoredPath | None = None  # null for the packaged floors
+    thresholds_were_named: bool = False
+    baseline: StoredPath | None = None
+    baseline_started: str | None = None  # tells if that folder holds another run by now
+    allow_different_settings: bool = False
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -70,6 +90,14 @@ class Setup(msgspec.Struct, kw_only=True):
     package_version: str
     started: str
     missed_probe_word: bool = False
+    guess_rates: dict[str, float] = {}  # by subset, where the model missed the word
+    thinking_place: str | None = None  # in the first request's reply
+    scorers: dict[str, str] = {}  # the user's own, for the record: code is never imported from here
+    gate: RememberedGate = RememberedGate()
+    repeat_limits: list[int] = msgspec.field(default_factory=lambda: [1])  # each --repeats that raised the limit
+    stop_early: bool = False
+    pass_early: bool = False
+    logprobs: bool = False
     shard: Shard | None = None
     selected: Selection = {}
 
@@ -79,12 +107,17 @@ class Usage(msgspec.Struct, frozen=True):
     completion_tokens: int | None = None
     median_seconds: float | None = None
     p95_seconds: float | None = None
+    judge_tokens: int | None = None
 
 
 class Summary(Setup, kw_only=True):
     verdict: Verdict = "incomplete"
     partial: bool = False
     reasons: list[str] = []
+    repeats: int = 1  # the rounds that count
+    stopped_early: bool = False
+    drift: Drift | None = None
+    rules: dict[str, dict[str, int]] = {}  # by subset, how many samples each rule scored
     findings: list[Finding] = []
     notes: list[str] = []
     overall: Row = msgspec.field(default_factory=lambda: Row(n=0, selected=0))
@@ -101,6 +134,9 @@ class Summary(Setup, kw_only=True):
     @classmethod
     def of(cls, setup: Setup) -> Summary:
         return cls(**{name: getattr(setup, name) for name in Setup.__struct_fields__})
+
+    def setup(self) -> Setup:
+        return Setup(**{name: getattr(self, name) for name in Setup.__struct_fields__})
 
     @property
     def exit_code(self) -> int:
@@ -129,15 +165,19 @@ def members(selection: Selection) -> list[tuple[str, SampleId]]:
 def request_differences(before: Request | None, now: Request | None, ignoring: tuple[str, ...] = ()) -> list[str]:
     if before is None or now is None:
         return []
+
+    def shown(value: Any) -> str:
+        return "not set" if value is None else one_line(repr(value), 200)
+
     return [
-        f"--{name.replace('_', '-')} was {getattr(before, name)!r} and is now {getattr(now, name)!r}"
+        f"--{name.replace('_', '-')} was {shown(getattr(before, name))} and is now {shown(getattr(now, name))}"
         for name in Request.__struct_fields__
         if name not in ignoring and getattr(before, name) != getattr(now, name)
     ]
 
 
-def differences(before: Setup, now: Setup, same_model: bool = True) -> list[str]:
-    """Why results of these two can't be parts of one run."""
+def differences(before: Setup, now: Setup, same_model: bool = True, ignoring: tuple[str, ...] = ()) -> list[str]:
+    """Why results of these two can't be parts of one run. `ignoring` names request settings."""
     pairs: dict[str, tuple[str | None, str | None]] = {
         "the data set's fingerprint": (before.data.fingerprint, now.data.fingerprint),
         "the judge": (str(before.judge), str(now.judge)),
@@ -150,4 +190,4 @@ def differences(before: Setup, now: Setup, same_model: bool = True) -> list[str]
     found = [
         f"{name} was {old!r} and is now {new!r}" for name, (old, new) in pairs.items() if old and new and old != new
     ]
-    return found + request_differences(before.request, now.request)
+    return found + request_differences(before.request, now.request, ignoring)

@@ -29,10 +29,13 @@ def clip(text: str, limit: int) -> str:
     return f"{text[: limit // 2]}\n[... {len(text) - limit:,} characters left out ...]\n{text[-limit // 2 :]}"
 
 
+def closest(name: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, sorted(known), n=1)), None)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(names)}."
+    return f"Did you mean {close!r}?" if (close := closest(name, names)) else f"Known: {', '.join(names)}."
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,47 +1,53 @@
 """The pytest plugin. A project loads it with `pytest_plugins = ["pytest_tir.plugin"]`.
 
-PYTEST_DONT_REWRITE: the entry point imports this package first, and pytest would then warn.
+Every pytest run on the machine imports this package for its entry point, so the hooks import what they need.
+
+PYTEST_DONT_REWRITE: pytest would warn that it was imported before its asserts could be rewritten.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
 import pytest
-
-from pytest_tir.plugin import options
-from pytest_tir.plugin.startup import QuickStart
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    options.add_options(parser)
+    from pytest_tir.plugin.options import add_options
+
+    add_options(parser)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    """Registers the one object that fits this process. Their modules are imported here, to keep start-up short."""
+    """Registers the one object that fits this process."""
+    from pytest_tir.plugin import internals, options
+
     if config.option.help or config.option.version or getattr(config.option, "markers", False):
         return
-    sent = getattr(config, "workerinput", {}).get("tir")
+    is_worker = hasattr(config, "workerinput")
+    briefing = getattr(config, "workerinput", {}).get("tir")
+    plugin: object
     with options.as_usage_error():
-        given = None if hasattr(config, "workerinput") else options.given_values(config)
-        if sent or given:
-            config.pluginmanager.register(QuickStart(config))
-            plugin = _gate(config, sent, given)
-            if config.args_source is not pytest.Config.ArgsSource.ARGS:
-                options.collect_the_suite(config)
-        else:
+        given = None if is_worker else options.given_values(config)
+        if briefing:
+            from pytest_tir.plugin.worker import XdistWorker
+
+            plugin = XdistWorker(config, briefing)
+        elif not given:
             from pytest_tir.plugin.idle import Idle
 
             plugin = Idle(config)
+        elif options.only_lists_cases(config):
+            from pytest_tir.plugin.cases import Listing
+
+            plugin = Listing(config, given)
+        elif getattr(config.option, "tx", None):
+            from pytest_tir.plugin.xdist_controller import XdistController
+
+            plugin = XdistController(config, given)
+        else:
+            from pytest_tir.plugin.local import LocalRun
+
+            plugin = LocalRun(config, given)
+    if (briefing or given) and config.args_source is not pytest.Config.ArgsSource.ARGS:
+        internals.collect_only(config, options.suite_folder(config))
     config.pluginmanager.register(plugin, "tir-gate")
-
-
-def _gate(config: pytest.Config, sent: Any, given: Any) -> object:
-    if sent:
-        from pytest_tir.plugin.worker import Worker
-
-        return Worker(config, sent)
-    from pytest_tir.plugin.controller import Controller
-
-    return Controller(config, given)

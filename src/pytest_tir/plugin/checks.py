@@ -1,38 +1,53 @@
-"""Reports the gate's checks to pytest as test cases, so that JUnit and the last line of the log show them."""
+"""Reports the gate's checks to pytest as test cases, so that JUnit and the last lines of the log show them."""
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any
 
 import pytest
 
 from pytest_tir.core.summary import Summary
 from pytest_tir.core.text import one_line
+from pytest_tir.report.junit import outcome_of
+
+# The phase and the outcome of a pytest report, for each outcome in JUnit.
+_REPORTS: dict[str | None, Any] = {
+    None: ("call", "passed"),
+    "failure": ("call", "failed"),
+    "error": ("setup", "failed"),
+    "skipped": ("setup", "skipped"),
+}
+
+
+class _WithoutProgress:
+    """The checks were never collected, so they get no letter in the terminal's progress."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str]:
+        return "failed" if report.when == "call" else "error", "", ""
 
 
 def report_checks(config: pytest.Config, summary: Summary) -> None:
-    for check in summary.checks:
-        _report(config, check.name, "call", None if check.passed else one_line(check.reason))
+    cases = [(check.name, outcome_of(check), check.reason) for check in summary.checks]
     if summary.verdict == "incomplete":
-        _report(config, "complete", "setup", one_line("; ".join(summary.reasons)))
-
-
-def _report(config: pytest.Config, name: str, when: Literal["setup", "call"], problem: str | None) -> None:
-    # They were never collected, so they stay out of the terminal's progress and pytest's list of last failures.
-    terminal = config.pluginmanager.get_plugin("terminalreporter")
-    unaware = [
-        plugin
-        for name in ("terminalreporter", "lfplugin", "session")
-        if (plugin := config.pluginmanager.get_plugin(name))
-    ]
-    log = config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", unaware)
-    nodeid, location = f"gate::{name}", ("gate", None, name)
-    report = pytest.TestReport(nodeid, location, {}, "failed" if problem else "passed", problem, when)
-    log(report=report)
-    log(report=pytest.TestReport(nodeid, location, {}, "passed", None, "teardown"))
-    if problem and terminal:
-        # The terminal shows an id as a path from the working folder, and `tir run` has its root elsewhere.
-        here = config.invocation_params.dir
-        shown = nodeid if here == config.rootpath else f"{here.as_posix()}/{nodeid}"
-        failure = pytest.TestReport(shown, location, {}, "failed", problem, when)
-        terminal.stats.setdefault("failed" if when == "call" else "error", []).append(failure)
+        cases.append(("complete", "error", "; ".join(summary.reasons)))
+    plugins = config.pluginmanager
+    # Nor do they belong in pytest's list of last failures, or count for --maxfail.
+    unaware = list(filter(None, map(plugins.get_plugin, ("terminalreporter", "lfplugin", "session"))))
+    log, terminal = (
+        plugins.subset_hook_caller("pytest_runtest_logreport", unaware),
+        plugins.get_plugin("terminalreporter"),
+    )
+    # The terminal shows an id as a path from the working folder, and `tir run` has its root elsewhere.
+    here = "" if config.invocation_params.dir == config.rootpath else f"{config.invocation_params.dir.as_posix()}/"
+    plugins.register(quiet := _WithoutProgress())
+    for name, problem, reason in cases:
+        (when, outcome), location = _REPORTS[problem], ("gate", None, name)
+        text: Any = {"failed": one_line(reason), "skipped": ("gate", 0, one_line(reason))}.get(outcome)
+        log(report=pytest.TestReport(f"gate::{name}", location, {}, outcome, text, when))
+        log(report=pytest.TestReport(f"gate::{name}", location, {}, "passed", None, "teardown"))
+        if outcome == "failed" and terminal:
+            terminal.pytest_runtest_logreport(
+                pytest.TestReport(f"{here}gate::{name}", location, {}, outcome, text, when)
+            )
+    plugins.unregister(quiet)

@@ -6,24 +6,27 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pytest
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import packaged_project
-from pytest_tir.core.settings import NAMED_DATASETS, OPTIONS, Option
-from pytest_tir.plugin.entry import SUITE_FOLDER, find_project, project_key
+from pytest_tir.core.project import SUITE_FOLDER, project_root
+from pytest_tir.core.settings import OPTIONS, Option
+from pytest_tir.plugin.entry import project_key
 
 NO_MODEL = "The TIR suite needs a model. Give --model NAME, or set tir_model in pytest's configuration file."
+# Before 9.2, pytest has no union types, and does not refuse a number in TOML where it expects a string.
+_TEXT_OR_NUMBER = str | int | float if pytest.version_tuple >= (9, 2) else "string"
+_LISTINGS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "cacheshow")
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("tir", "TIR-Bench release gate")
     for option in OPTIONS:
         group.addoption(option.flag, **option.argparse_keywords())
-        kind: Any = "bool" if option.is_switch else "linelist" if option.repeats else str | int | float
+        kind: Any = "bool" if option.is_switch else "linelist" if option.is_list else _TEXT_OR_NUMBER
         parser.addini(f"tir_{option.name}", f"default for {option.flag}", kind, default=None)
     group.addoption("--tir-run", action="store_true", help="run the packaged suite, as `tir run` does")
 
@@ -36,26 +39,17 @@ def as_usage_error() -> Iterator[None]:
         raise pytest.UsageError(str(error)) from None
 
 
+def only_lists_cases(config: pytest.Config) -> bool:
+    return any(config.getoption(name, False) for name in _LISTINGS)
+
+
 def project_folder(config: pytest.Config) -> Path:
-    here = config.invocation_params.dir
-    return (
-        config.stash.get(project_key, None)
-        or find_project(here)
-        or (config.inipath.parent if config.inipath and not (here / "thresholds.yaml").exists() else here)
-    )
+    return config.stash.get(project_key, None) or project_root(config.invocation_params.dir)
 
 
 def suite_folder(config: pytest.Config) -> Path:
     own = project_folder(config) / SUITE_FOLDER
     return own if own.is_dir() and not config.option.tir_run else packaged_project() / SUITE_FOLDER
-
-
-def collect_the_suite(config: pytest.Config) -> None:
-    config.args = [str(suite_folder(config))]
-    # The packaged conftest.py would only load this plugin, and pytest refuses that outside its root folder.
-    conftest = str(packaged_project() / "conftest.py")
-    if not config.pluginmanager.has_plugin(conftest):
-        config.pluginmanager.register(ModuleType("conftest"), conftest)
 
 
 def given_values(config: pytest.Config) -> dict[str, Any] | None:
@@ -70,7 +64,7 @@ def given_values(config: pytest.Config) -> dict[str, Any] | None:
         or any(value is not None for value in typed.values())
         or any(path.is_relative_to(suite) for path in paths)
     )
-    if given["model"] is None:
+    if given["model"] is None and given["model_function"] is None:
         if is_asked_for:
             raise UsageError(NO_MODEL)
         return None
@@ -79,6 +73,4 @@ def given_values(config: pytest.Config) -> dict[str, Any] | None:
 
 def _from_file(config: pytest.Config, option: Option) -> Any:
     value = config.getini(f"tir_{option.name}")
-    if option.is_path and value and value not in NAMED_DATASETS and config.inipath:
-        return str(config.inipath.parent / os.path.expanduser(str(value)))
-    return value
+    return option.from_configuration(value, config.inipath.parent) if config.inipath else value

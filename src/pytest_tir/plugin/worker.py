@@ -1,12 +1,17 @@
-"""An xdist worker. It talks to the controller over a channel of our own, so it needs no shared disk.
+"""An xdist worker. A thread carries out the controller's trials, while the cases wait for their samples' results.
 
-From the controller: plan, stop, life. To the controller: selection, outcome, note, life.
+To the controller: selection, ready, outcome, want, skipped, stopped, note, answered.
+From the controller: plan, trial, result, stop, answered, release (no more trials), finished (no more results).
 """
 
 from __future__ import annotations
 
 import pickle
+import threading
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import msgspec
@@ -15,71 +20,92 @@ import pytest
 from pytest_tir import __version__
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.result import Result
-from pytest_tir.core.sample import Sample
-from pytest_tir.core.settings import Settings
+from pytest_tir.core.result import SampleResult
+from pytest_tir.core.sample import SampleId
 from pytest_tir.data.dataset import open_dataset
+from pytest_tir.plugin.cases import Cases
 from pytest_tir.plugin.options import as_usage_error
-from pytest_tir.plugin.suite import Suite, sample_of
-from pytest_tir.runner.evaluate import Evaluator
+from pytest_tir.runner.evaluate import LocalEvaluator
 
 
-class Worker(Suite):
-    def __init__(self, config: pytest.Config, sent: dict[str, Any]) -> None:
-        super().__init__(config, Settings.parse(sent["options"]))
-        self._sent = sent
-        self._control = Control(lambda text: self._send("note", text), lambda server: self._send("life", server))
-        self._plan: bytes | None = None
-        self._evaluator: Evaluator | None = None
-        self._finished: dict[int, Result] = {}
+class XdistWorker(Cases):
+    def __init__(self, config: pytest.Config, briefing: dict[str, Any]) -> None:
+        super().__init__(config, briefing["options"])
+        self._briefing, self._is_finished = briefing, False
+        self._control = Control(lambda text: self._send("note", text), lambda role: self._send("answered", role))
+        self._work: SimpleQueue[Any] = SimpleQueue()  # the plan, then trials, then None
+        self._results: SimpleQueue[SampleResult | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._carry_out_trials, daemon=True)
         # A closed channel means that the controller is gone, and nobody would save a reply.
-        sent["channel"].setcallback(self._receive, endmarker=("stop", True))
+        briefing["channel"].setcallback(self._receive, endmarker=("finished", pickle.dumps(None)))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
         with as_usage_error():
-            if self._sent["version"] != __version__:
-                raise UsageError(f"A worker has pytest-tir {__version__}, and the controller {self._sent['version']}.")
+            if (version := self._briefing["version"]) != __version__:
+                raise UsageError(f"A worker has pytest-tir {__version__}, and the controller {version}.")
             try:
                 self.dataset = open_dataset(self.settings.dataset)
             except UsageError as error:
                 raise UsageError(f"On a worker, in {Path.cwd()}: {error}") from None
-            if self.dataset.identity.fingerprint != self._sent["fingerprint"]:
+            if self.dataset.identity.fingerprint != self._briefing["fingerprint"]:
                 raise UsageError(f"A worker has other data than the controller: {self.dataset.identity.describe()}.")
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        cases = {item.nodeid: sample.id for item in session.items if (sample := sample_of(item))}
-        self._send("selection", msgspec.json.encode((cases, self.before_sharding)))
+    def pytest_collection_finish(self) -> None:
+        self._send("selection", (self.cases, self.before_sharding))
 
-    def result_of(self, sample: Sample) -> Result | None:
-        if self._evaluator is None:
-            # Messages keep their order, and the plan is sent before the first test is.
-            assert self._plan
-            plan, self._finished = pickle.loads(self._plan)
-            self._evaluator = Evaluator(plan, self.dataset, self._control)
-        if sample.id not in self._finished:
-            if (outcome := self._evaluator.evaluate(sample)) is None:
-                return None
-            self._send("outcome", msgspec.msgpack.encode(outcome))
-            self._finished[sample.id] = outcome.result
-        return self._finished[sample.id]
+    def result_of(self, id: SampleId) -> SampleResult | None:
+        if self._is_finished:
+            return None
+        if self._thread.ident is None:
+            self._thread.start()
+            self._send("ready", None)
+        self._send("want", id)
+        return self._results.get()
 
-    def pytest_unconfigure(self) -> None:
-        if self._evaluator:
-            self._evaluator.close()
+    def case_skipped(self, nodeid: str) -> None:
+        self._send("skipped", nodeid)
 
-    def _receive(self, message: tuple[str, Any]) -> None:
-        match message:
-            case "plan", plan:
-                self._plan = plan
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """A worker that has reported its own cases goes on with trials for the others."""
+        has_run = yield
+        if reason := session.shouldfail or session.shouldstop:
+            self._send("stopped", str(reason))
+        if self._thread.is_alive():
+            self._thread.join()
+        return has_run
+
+    def _carry_out_trials(self) -> None:
+        try:
+            if plan := self._work.get():
+                with closing(LocalEvaluator(plan, self.dataset, self._control, level=1)) as evaluator:
+                    while trial := self._work.get():
+                        self._send("outcome", evaluator.evaluate(trial))
+        except Exception as error:  # such as a user's function that this machine can't import
+            self._send("stopped", f"a worker can't carry out trials: {error}")
+            while self._work.get():
+                self._send("outcome", None)
+
+    def _receive(self, message: tuple[str, bytes]) -> None:
+        match message[0], pickle.loads(message[1]):
+            case "plan" | "trial" | "release", content:
+                self._work.put(content)
+            case "result", result:
+                self._results.put(result)
             case "stop", abort:
                 self._control.stop(abort)
-            case "life", server:
-                self._control.saw_life(server, elsewhere=True)
+            case "answered", role:
+                self._control.server_answered(role, elsewhere=True)
+            case "finished", _:
+                self._is_finished = True
+                self._control.stop(abort=True)
+                self._work.put(None)
+                self._results.put(None)
 
     def _send(self, kind: str, content: object) -> None:
         try:
-            self._sent["channel"].send((kind, content))
+            self._briefing["channel"].send((kind, msgspec.json.encode(content)))
         except OSError:
-            self._control.stop(abort=True)
+            self._receive(("finished", pickle.dumps(None)))

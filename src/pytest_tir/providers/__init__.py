@@ -1,1 +1,1 @@
-"""Asking a model: requests, replies, faults and tools."""
+"""Ways to reach a model. Each is a `ModelApi`, and `Client` adds what they all need."""

@@ -1,137 +1,129 @@
-"""Asks an OpenAI-compatible endpoint, through its faults and its quirks. Safe to share between threads."""
+"""Asks a model through a ModelApi: retries, pacing, and the checks that every reply must pass."""
 
 from __future__ import annotations
 
-import json
 import time
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any, Protocol
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import EndpointGone
-from pytest_tir.core.text import one_line
-from pytest_tir.providers.dialect import Dialect, overflows_context, refuses_size
-from pytest_tir.providers.endpoint import Endpoint, Redactor
-from pytest_tir.providers.faults import Cause, Fault, fault_of
-from pytest_tir.providers.reply import Reply, read_reply
-from pytest_tir.providers.request import Body, Conversation
-from pytest_tir.providers.retry import Patience, Retrier
-from pytest_tir.providers.transport import TimedOut, Transport
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.core.message import Conversation, Reply
+from pytest_tir.core.secrets import Redactor
+from pytest_tir.core.text import one_line, well_formed
+from pytest_tir.core.thinking import place_of_thinking, split_thinking
+from pytest_tir.providers.api import Connection
+from pytest_tir.providers.form import RequestForm
+from pytest_tir.providers.registry import APIS
+from pytest_tir.providers.retry import Retrier
 
-_MAX_ADAPTATIONS = 40
-_MAX_ERROR_BYTES = 64_000_000  # a validation error may quote the whole request
+_MOST_FORMS = 20
 
 
-@dataclass(frozen=True)
-class Connection:
-    """All that a process needs to ask one model."""
+class PacedRequest(Protocol):
+    """One attempt, as whatever limits the requests in flight follows it."""
 
-    role: str  # "endpoint" or "judge", for messages
-    endpoint: Endpoint
-    model: str
-    dialect: Dialect
-    timeout: float
-    patience: Patience
-    served_model: str | None = None
+    @property
+    def in_flight(self) -> int | None: ...
+
+    def tokens_arrived(self) -> None: ...
+
+    def finished(self, completion_tokens: int | None) -> None: ...
 
 
 class Client:
-    def __init__(self, connection: Connection, control: Control) -> None:
-        self.connection = connection
-        self.dialect = connection.dialect
-        self._control = control
-        self._transport = Transport(connection.endpoint, control)
-        self._redactor = Redactor(connection.endpoint.secrets)
+    """Threads share an instance."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        control: Control,
+        pace: Callable[[], AbstractContextManager[PacedRequest | None]] = nullcontext,
+    ) -> None:
+        """Each attempt runs inside `pace()`, which may hold it back."""
+        self.connection, self._control, self._pace = connection, control, pace
+        self._api = APIS[connection.api](connection, control)
+        self._redactor = Redactor(connection.secrets)
+        self._needs_finish_reason = connection.needs_finish_reason
 
     def close(self) -> None:
-        self._transport.close()
+        self._api.close()
 
-    def chat(self, conversation: Conversation, max_events: int | None = None) -> Reply:
-        """Raises SampleError if no reply can be had."""
-        dialect = started_with = self.dialect
-        before_guess, may_guess = None, True
-        refusals = 0
-        while True:
-            try:
-                reply = self._with_retries(dialect, conversation, max_events)
-            except Fault as fault:
-                if fault.cause is Cause.FILTERED:
-                    return Reply(finish_reason="content_filter")
-                if fault.cause is Cause.LOCKED_OUT and not self.connection.patience.first_request:
-                    raise EndpointGone(f"The {self.connection.role} no longer takes the key. {fault}") from None
-                refusals += 1
-                if fault.cause is not Cause.REJECTED or refusals > _MAX_ADAPTATIONS:
-                    raise
-                if adapted := dialect.adapted(fault, conversation):
-                    dialect = adapted
-                elif may_guess and overflows_context(fault) and (unlimited := dialect.without_default_limit()):
-                    # The server does not say whether our limit or the image overflows. The image is spared first.
-                    before_guess, dialect, may_guess = dialect, unlimited, False
-                elif refuses_size(fault) and conversation.shrink():
-                    dialect, before_guess = before_guess or dialect, None
-                else:
-                    raise
-            else:
-                # Only a form that worked is kept for other requests.
-                if dialect is not started_with:
-                    self.dialect = dialect
-                return self._from_the_same_model(reply)
+    def request(self, conversation: Conversation, form: RequestForm, is_first: bool = False) -> Reply:
+        """A reply that the server finished. Raises Fault, EndpointGone or Stopped.
 
-    def models(self) -> list[dict[str, Any]]:
-        """What /models lists. Empty where the server has no such list."""
-
-        def attempt() -> Any:
-            with self._transport.exchange("models", None, 5) as response:
-                body = b"".join(response.chunks)
-                if response.status != 200:
-                    raise fault_of(response.status, {}, body)
-                return json.loads(body)["data"]
-
+        `is_first` marks a request before the samples, which gives up quickly on a server that is not there.
+        """
+        role, expected = self.connection.role, self.connection.served_model
         try:
-            listed = Retrier(Patience(2, first_request=True), Control(), self.connection.role).call(attempt)
-            return [entry for entry in listed if isinstance(entry, dict)]
-        except (Fault, EndpointGone, ValueError, LookupError, TypeError):
+            reply = Retrier(self.connection, self._control, is_first).call(lambda: self._attempt(conversation, form))
+        except Fault as fault:
+            if is_first or fault.cause not in (Cause.UNAUTHORIZED, Cause.NO_CREDIT):
+                raise
+            problem = "says that the credit is spent" if fault.cause is Cause.NO_CREDIT else "no longer takes the key"
+            raise EndpointGone(f"The {role} {problem}. {fault}") from None
+        if expected and reply.model and reply.model != expected:
+            raise EndpointGone(f"The {role} answered as {expected!r} and now as {reply.model!r}.")
+        return reply
+
+    def request_in_any_form(self, conversation: Conversation, form: RequestForm) -> tuple[Reply, RequestForm]:
+        """A first request: its form changes as the server's refusals ask. Returns the form that worked too."""
+        for _ in range(_MOST_FORMS):
+            try:
+                return self.request(conversation, form, is_first=True), form
+            except Fault as fault:
+                if not (adapted := form.for_the_server(fault, self._api.optional_fields)):
+                    raise
+                form = adapted
+        return self.request(conversation, form, is_first=True), form
+
+    def list_models(self) -> list[dict[str, Any]]:
+        """Empty where the server has no such list."""
+        try:
+            return Retrier(replace(self.connection, retries=2, wait=0), Control(), True).call(self._api.list_models)
+        except (Fault, EndpointGone):
             return []
 
-    def _with_retries(self, dialect: Dialect, conversation: Conversation, max_events: int | None) -> Reply:
-        body = Body({"model": self.connection.model} | dialect.fields(conversation), conversation)
-        retrier = Retrier(self.connection.patience, self._control, self.connection.role)
-        return retrier.call(lambda: self._attempt(body, max_events))
-
-    def _attempt(self, body: Body, max_events: int | None) -> Reply:
-        started, last_tokens = time.monotonic(), None
-        timeout = self.connection.timeout
+    def _attempt(self, conversation: Conversation, form: RequestForm) -> Reply:
+        last_tokens = float("-inf")
 
         def on_tokens() -> None:
             nonlocal last_tokens
             last_tokens = time.monotonic()
-            self._control.saw_life(self.connection.role)
+            self._control.server_answered(self.connection.role)
+            if paced:
+                paced.tokens_arrived()
 
-        try:
-            with self._transport.exchange("chat/completions", body, timeout) as response:
-                if response.status != 200:
-                    error = bytearray()
-                    for chunk in response.chunks:
-                        error += chunk
-                        if len(error) > _MAX_ERROR_BYTES:
-                            break
-                    raise fault_of(response.status, response.headers, bytes(error))
-                reply = read_reply(response.chunks, response.headers, on_tokens, max_events)
-        except Fault as fault:
-            if isinstance(fault, TimedOut) and last_tokens and time.monotonic() - last_tokens < min(60, timeout / 2):
-                advice = "Tokens were still arriving, so it is not retried. Lower --max-tokens or raise the timeout."
-                raise Fault(Cause.OVERLONG, f"{fault} {advice}") from None
-            raise Fault(
-                fault.cause, one_line(self._redactor.message(fault.detail), 600), fault.status, fault.wait
-            ) from None
-        self._control.saw_life(self.connection.role)
-        reply.seconds = time.monotonic() - started
-        reply.text, reply.thinking = self._redactor.reply(reply.text), self._redactor.reply(reply.thinking)
-        reply.model = reply.model and self._redactor.reply(reply.model)
-        return reply
-
-    def _from_the_same_model(self, reply: Reply) -> Reply:
-        expected = self.connection.served_model
-        if expected and reply.model and reply.model != expected:
-            raise EndpointGone(f"The {self.connection.role} answered as {expected!r} and now as {reply.model!r}.")
-        return reply
+        with self._pace() as paced:
+            started = time.monotonic()
+            try:
+                reply = self._api.generate(conversation, form, on_tokens)
+            except Fault as fault:
+                was_writing = time.monotonic() - last_tokens < min(60, self.connection.timeout / 2)
+                if fault.cause is Cause.SILENT and was_writing:
+                    advice = (
+                        "Tokens were still arriving, so it is not retried. Lower --max-tokens or raise the timeout."
+                    )
+                    raise Fault(Cause.OVERLONG, f"{fault} {advice}") from None
+                raise fault.saying(one_line(self._redactor.message(fault.detail), 600)) from None
+            if reply.finish_reason:
+                self._needs_finish_reason = True
+            elif self._needs_finish_reason:
+                raise Fault(Cause.TRANSIENT, "The reply ended with no finish reason, which this server gave before.")
+            if paced:
+                paced.finished(reply.completion_tokens)
+        self._control.server_answered(self.connection.role)
+        in_text, text = split_thinking(well_formed(reply.text))
+        return replace(
+            reply,
+            text=text,
+            thinking="\n".join(filter(None, (well_formed(reply.thinking), in_text))),
+            thinking_place="field" if reply.thinking else place_of_thinking(reply.text),
+            refusal=reply.refusal and one_line(self._redactor.message(reply.refusal), 600),
+            model=reply.model and well_formed(self._redactor.reply(reply.model)),
+            seconds=time.monotonic() - started,
+            in_flight=paced.in_flight if paced else None,
+        )

@@ -1,4 +1,4 @@
-"""Where requests go, which key goes with them, and which strings must never be shown."""
+"""Where requests go, and which key goes with them."""
 
 from __future__ import annotations
 
@@ -6,20 +6,16 @@ import base64
 import ipaddress
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
-from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from pytest_tir.core.errors import UsageError
+from pytest_tir.core.secrets import Redactor, is_secret, secrets_in
 from pytest_tir.core.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
-MASK = "[redacted]"
 DEFAULT_PORTS = {"http": 80, "https": 443}
-_SECRET_NAME = re.compile(
-    r"key|(?<![a-z])token(?!s|_id|iz)|secret|passw|auth|cookie|credential|signature", re.IGNORECASE
-)
 _KEY_IN_PATH = re.compile(r"(?<=/)(?:sk-[\w-]{8,}|(?=[\w-]*\d)[\w-]*[A-Za-z\d]{20,}[\w-]*)(?=/|$)")
 
 
@@ -54,8 +50,8 @@ class Endpoint:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.origin[2] == DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
-    def target(self, route: str) -> str:
-        return f"{self.path}/{route}{f'?{self.query}' if self.query else ''}"
+    def url(self, route: str) -> str:
+        return f"{self.scheme}://{self.authority}{self.path}/{route}{f'?{self.query}' if self.query else ''}"
 
     def spellings(self) -> list[Endpoint]:
         """What the user may have meant, the likelier first."""
@@ -70,14 +66,14 @@ def model_endpoint(settings: Settings) -> Endpoint:
     if url is None:
         raise UsageError("No endpoint. Give --api-url, such as http://localhost:8000/v1, or set OPENAI_BASE_URL.")
     key = settings.api_key or _variable("TIR_API_KEY") or _openai_key(url)
-    return _endpoint(url, key, settings.header, _secret_values(settings.extra_body))
+    return _endpoint(url, key, settings.header, secrets_in(settings.extra_body))
 
 
 def judge_endpoint(settings: Settings) -> Endpoint:
     key = settings.judge_api_key or _variable("TIR_JUDGE_API_KEY")
     url = settings.judge_api_url
-    if url and not (settings.model or settings.api_url):
-        # Scoring saved responses: there is no model's endpoint, and so no key of its to keep at home.
+    if url and not settings.api_url and (settings.model_function or not settings.model):
+        # There is no model's endpoint, so no key of the model's could reach the judge's host.
         return _endpoint(url, key or _openai_key(url))
     model = model_endpoint(settings)
     judge = _endpoint(url, key) if url else model
@@ -102,7 +98,7 @@ def _openai_key(url: str) -> str | None:
 def _split(url: str) -> tuple[SplitResult, str, int | None]:
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")
-        if parts.scheme in ("", "http", "https") and parts.hostname and not re.search(r"[\s\0-\x1f]", url):
+        if parts.scheme in ("", "http", "https") and parts.hostname and url.isprintable() and " " not in url:
             return parts, parts.hostname.encode("idna").decode(), parts.port or None
     except ValueError:
         pass
@@ -113,9 +109,9 @@ def _endpoint(
     url: str, key: str | None = None, headers: Iterable[tuple[str, str]] = (), secrets: Iterable[str] = ()
 ) -> Endpoint:
     parts, host, port = _split(url)
-    path = re.sub(r"/+", "/", parts.path).rstrip("/").removesuffix("/chat/completions")
+    path = re.sub(r"/+", "/", parts.path).rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
     hidden = [*secrets, *_KEY_IN_PATH.findall(path)]
-    hidden += [value for name, value in parse_qsl(parts.query) if "version" not in name]
+    hidden += [value for name, value in parse_qsl(parts.query) if is_secret(name, value)]
     sent = {}
     if key:
         if not re.fullmatch("[ -~]+", key):
@@ -129,46 +125,8 @@ def _endpoint(
         hidden += [password or user, token]
     for name, value in headers:
         sent[name.lower()] = value
-        if _SECRET_NAME.search(name) or len(value) >= 8:
-            hidden += [value, value.split()[-1]] if _SECRET_NAME.search(name) else [value]
+        if is_secret(name, value):
+            hidden += [value, value.split()[-1], *re.findall(r"=([^;=\s]{8,})", value)]
     endpoint = Endpoint(parts.scheme, host, port, path, parts.query, sent, key, tuple(hidden))
     is_plain = endpoint.is_loopback or port not in (None, 443)
     return replace(endpoint, scheme=parts.scheme or ("http" if is_plain else "https"))
-
-
-def _secret_values(body: Any, secret: bool = False) -> Iterator[str]:
-    if isinstance(body, dict):
-        for name, value in body.items():
-            yield from _secret_values(value, bool(_SECRET_NAME.search(name)))
-    elif isinstance(body, list):
-        for value in body:
-            yield from _secret_values(value, secret)
-    elif secret and isinstance(body, str):
-        yield body
-
-
-class Redactor:
-    def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {form for secret in secrets for form in (secret, quote(secret, safe=""), repr(secret)[1:-1])}
-        self._secrets = sorted(forms, key=len, reverse=True)
-
-    def message(self, text: str) -> str:
-        return self._hide(text, shortest=4)
-
-    def reply(self, text: str) -> str:
-        """Placeholder keys such as EMPTY or 1234 stay, because masking them could change an answer."""
-        return self._hide(text, shortest=8)
-
-    def data(self, value: Any, is_secret: bool = False) -> Any:
-        """JSON data, without the strings under names such as `api_key`."""
-        if isinstance(value, dict):
-            return {name: self.data(item, bool(_SECRET_NAME.search(name))) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self.data(item, is_secret) for item in value]
-        return value if not isinstance(value, str) else MASK if is_secret else self.reply(value)
-
-    def _hide(self, text: str, shortest: int) -> str:
-        for secret in self._secrets:
-            if len(secret) >= shortest:
-                text = text.replace(secret, MASK)
-        return text

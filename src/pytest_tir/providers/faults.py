@@ -1,54 +1,85 @@
-"""Reads a server's error, and decides what kind of fault it is."""
+"""Reads a server's error, and decides what kind of fault it is.
+
+Wording may decide what we try next. Only a known code, with its status, decides that a sample scores zero.
+"""
 
 from __future__ import annotations
 
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from enum import Enum, auto
 from typing import Any
 
-from pytest_tir.core.errors import SampleError
+from pytest_tir.core.faults import Cause, Fault
 
-_FILTER = re.compile(
-    r"content[_ ](?:filter|policy|management policy)|data_?inspection_?failed|inappropriate content"
-    r"|ResponsibleAIPolicy|(?:was|been) flagged|PROHIBITED_CONTENT",
-    re.IGNORECASE,
-)
-_NO_CREDIT = re.compile(
-    r"credit balance|arrearage|insufficient[_ ](?:balance|credit|funds)|api key (?:not valid|expired)", re.I
-)
-# These come with a status that promises a passing fault, but the same request would fail again.
-_PERMANENT = re.compile(
-    r"image input is not supported|mmproj|context (?:length|size|window)|request too large"
-    r"|failed to (?:load|decode) image",
-    re.I,
-)
+# In lower case, without separators.
+_CODES = {
+    "contentfilter": Cause.FILTERED,
+    "contentpolicyviolation": Cause.FILTERED,
+    "responsibleaipolicyviolation": Cause.FILTERED,
+    "datainspectionfailed": Cause.FILTERED,
+    "prohibitedcontent": Cause.FILTERED,
+    "contextlengthexceeded": Cause.CONTEXT_OVERFLOW,
+    "exceedcontextsizeerror": Cause.CONTEXT_OVERFLOW,
+}
+_BAD_REQUEST, _ANY_REFUSAL = (400, 413, 422), (400, 413, 422, 500)
+# The first row whose statuses and wording both fit decides. Some servers answer 500 to what their processor raises.
+_WORDINGS = [
+    (
+        Cause.NO_CREDIT,
+        (200, 400, 403, 429),
+        r"credit balance|arrearage|insufficient[_ ](?:balance|credit|funds)",
+    ),
+    (Cause.UNAUTHORIZED, (200, 400, 403), r"api key (?:not valid|expired)"),
+    (Cause.SLOTS_FULL, (200, 500, 503), r"context size has been exceeded|failed to find a memory slot"),
+    (Cause.REJECTED, (429,), r"request too large"),
+    (Cause.THROTTLED, (200, 400), r"rate.?limit|rate exceeded|quota|throttl|too many requests|tokens per min"),
+    (
+        Cause.TOO_MANY_IMAGES,
+        _ANY_REFUSAL,
+        r"image count|too many images|(?:number|count) of images|(?:at most|more than|up to|only|maximum of) "
+        r"(?:[1-9]\d*|one|a single) image|limit.mm.(?:data.)?per",
+    ),
+    (Cause.ROLE_ORDER, _ANY_REFUSAL, r"unexpected role .{1,20} after role|roles must alternate"),
+    (Cause.IMAGE_TOO_NARROW, _ANY_REFUSAL, r"aspect.ratio"),
+    (
+        Cause.IMAGE_TOO_SMALL,
+        _ANY_REFUSAL,
+        r"(?:image|height|width|side|dimension|resolution).{0,100}?"
+        r"(?:too small|must be (?:larger|greater|at least)|(?:smaller|less) than (?:the )?min|below the min"
+        r"|minimum (?:allowed|size|dimension|of))",
+    ),
+    (Cause.CONTEXT_OVERFLOW, _ANY_REFUSAL, r"exceeds the available context size"),
+    (
+        Cause.CONTEXT_OVERFLOW,
+        _BAD_REQUEST,
+        r"context[ _](?:length|size|window|limit)|max.model.len|model length|(?:prompt|input) (?:is )?too long"
+        r"|prompt has \d+ tokens|input (?:length|token)|too many tokens",
+    ),
+    (
+        Cause.IMAGE_TOO_LARGE,
+        _BAD_REQUEST,
+        r"(?:image|payload|entity|body|request size|data.uri|file|base64|string).{0,120}?"
+        r"(?:too (?:large|big|long)|(?:exceed|larger than).{0,60}(?:\d|size|limit|max)"
+        r"|(?:at most|below|under) \d+ ?(?:MB|pixels)"
+        r"|max(?:imum)?.{0,20}(?:size|dimension|resolution|pixels))"
+        r"|exceed.{0,60}(?:image|bytes|pixels)|request (?:is )?too large|decompression.?bomb|too many pixels",
+    ),
+    (Cause.REJECTED, (200, 500), r"image input is not supported|mmproj|failed to (?:load|decode) image"),
+]
+_STATUSES = {
+    401: Cause.UNAUTHORIZED,
+    402: Cause.NO_CREDIT,
+    407: Cause.UNAUTHORIZED,
+    413: Cause.IMAGE_TOO_LARGE,
+    429: Cause.THROTTLED,
+}
+# vLLM, SGLang and others have no code for an overflow. They refuse with 400, and give the token counts.
+_COUNTED_OVERFLOW = re.compile(r"\d{3,}\)? tokens|(?:length|size)(?: of| is)? \(?\d{3,}")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-
-
-class Cause(Enum):
-    PASSING = auto()
-    THROTTLED = auto()
-    UNREACHABLE = auto()
-    LOCKED_OUT = auto()
-    REJECTED = auto()
-    FILTERED = auto()
-    OVERLONG = auto()
-
-
-class Fault(SampleError):
-    def __init__(self, cause: Cause, detail: str, status: int | None = None, wait: float | None = None) -> None:
-        super().__init__(f"HTTP {status}: {detail}" if status else detail)
-        self.cause, self.detail, self.status, self.wait = cause, detail, status, wait
-
-    @property
-    def may_pass(self) -> bool:
-        """The one place that decides what is retried."""
-        return self.cause in (Cause.PASSING, Cause.THROTTLED, Cause.UNREACHABLE)
 
 
 def fault_of(status: int, headers: Mapping[str, str], body: Any) -> Fault:
@@ -61,18 +92,24 @@ def fault_of(status: int, headers: Mapping[str, str], body: Any) -> Fault:
     detail = " ".join(_describe(body).split()) or "no message"
     if 300 <= status < 400:
         detail = f"a redirect to {headers.get('location', '').partition('?')[0]}, which is not followed"
-    effective = (_inner_status(body) or status) if status == 200 else status
-    if effective < 500 and _FILTER.search(detail):
-        cause = Cause.FILTERED
-    elif effective in (401, 402, 407) or (effective < 500 and _NO_CREDIT.search(detail)):
-        cause = Cause.LOCKED_OUT
-    elif _PERMANENT.search(detail):
-        cause = Cause.REJECTED
-    elif effective == 429 or (effective == 200 and re.search(r"rate.?limit|quota", detail, re.IGNORECASE)):
-        cause = Cause.THROTTLED
-    else:
-        cause = Cause.PASSING if effective in (200, 408, 409, 425) or effective >= 500 else Cause.REJECTED
-    return Fault(cause, detail, effective, _wait_hint(headers, detail, cause))
+    status = (_inner_status(body) or status) if status == 200 else status
+    if status in (200, 400) and (coded := next(filter(None, map(_CODES.get, _codes(body))), None)):
+        return Fault(coded, detail, status, is_certain=True)
+    by_status = _STATUSES.get(
+        status, Cause.TRANSIENT if status in (200, 408, 409, 425) or status >= 500 else Cause.REJECTED
+    )
+    fitting = (cause for cause, statuses, words in _WORDINGS if status in statuses and re.search(words, detail, re.I))
+    cause = next(fitting, by_status)
+    is_certain = cause is Cause.CONTEXT_OVERFLOW and status == 400 and bool(_COUNTED_OVERFLOW.search(detail))
+    return Fault(cause, detail, status, _wait_hint(headers, detail, cause), is_certain)
+
+
+def _codes(body: Any, depth: int = 0) -> Iterator[str]:
+    body = body[0] if isinstance(body, list) and body else body
+    if isinstance(body, dict) and depth < 4:
+        yield from (re.sub("[^a-z]", "", str(body.get(name)).lower()) for name in ("code", "type"))
+        for name in ("error", "innererror"):
+            yield from _codes(body.get(name), depth + 1)
 
 
 def _describe(body: Any, depth: int = 0) -> str:

@@ -1,93 +1,177 @@
-"""One small request before the samples, so that a wrong URL, key or model name is one clear error."""
+"""The requests before the samples. They settle the URL and the form of request, or end in one clear error."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import EndpointGone, UsageError
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.core.message import Conversation, Reply
 from pytest_tir.core.picture import Picture
-from pytest_tir.core.text import one_line, well_formed
+from pytest_tir.core.secrets import Redactor
+from pytest_tir.core.settings import Settings
+from pytest_tir.core.text import one_line, suggest, well_formed
 from pytest_tir.data.images import encode
-from pytest_tir.providers.client import Client, Connection
-from pytest_tir.providers.deadlines import Deadlines
-from pytest_tir.providers.endpoint import Redactor
-from pytest_tir.providers.faults import Cause, Fault
-from pytest_tir.providers.reply import Reply
-from pytest_tir.providers.request import Conversation
+from pytest_tir.providers.api import Connection
+from pytest_tir.providers.client import Client
+from pytest_tir.providers.endpoint import judge_endpoint, model_endpoint
+from pytest_tir.providers.form import RequestForm
+from pytest_tir.providers.registry import HTTP_APIS
 
-WORD = "GARDEN"
+WORDS = ("GARDEN", "PLANET", "WINDOW")
 QUESTION = "What word is written in the image?"
 # A model that loops would otherwise hold up the whole run until its token limit.
-_MAX_STREAM_EVENTS = 2000
-_SLOW_SECONDS = 8
+_MOST_PIECES = 2000
 
 
 @dataclass(frozen=True)
 class Probe:
-    connection: Connection  # with the URL and the dialect that worked
-    reply: Reply
-    root: str | None = None
-
-    @property
-    def missed_word(self) -> bool:
-        return not self.reply.tool_calls and WORD not in (self.reply.text + self.reply.thinking).upper()
+    connection: Connection  # with the URL and the form that worked
+    replies: list[Reply]
+    root: str | None = None  # the weights, where /models names them
 
 
-def word_picture() -> Picture:
+def model_connection(settings: Settings) -> Connection:
+    """As the options have it, before any request."""
+    if settings.model_function:
+        form = RequestForm(limit=None, temperature=None, set_by_user=frozenset({"limit"}))
+        return Connection("endpoint", "function", settings.model, function=settings.model_function, form=form)
+    if settings.api not in HTTP_APIS:
+        raise UsageError(f"--api: there is no protocol {settings.api!r}. {suggest(settings.api, HTTP_APIS)}")
+    asked = Connection(
+        "endpoint", settings.api, settings.model, model_endpoint(settings), form=RequestForm.of(settings)
+    )
+    return _with_patience(asked, settings)
+
+
+def judge_connection(settings: Settings) -> Connection:
+    assert settings.judge_model
+    api = "chat" if settings.judge_api_url else settings.api
+    form = RequestForm(stream=not settings.no_stream)
+    return _with_patience(Connection("judge", api, settings.judge_model, judge_endpoint(settings), form=form), settings)
+
+
+def _with_patience(connection: Connection, settings: Settings) -> Connection:
+    return replace(connection, timeout=settings.request_timeout, retries=settings.retries, wait=settings.wait)
+
+
+def word_picture(word: str = WORDS[0]) -> Picture:
     from PIL import Image, ImageDraw, ImageFont
 
     image = Image.new("RGB", (512, 512), "white")
-    ImageDraw.Draw(image).text((256, 256), WORD, "black", ImageFont.load_default(104), anchor="mm", stroke_width=2)
+    ImageDraw.Draw(image).text((256, 256), word, "black", ImageFont.load_default(104), anchor="mm", stroke_width=2)
     return encode(image)
 
 
-def probe(connection: Connection, conversation: Callable[[], Conversation], control: Control) -> Probe:
-    """Raises UsageError, caused by the Fault if there is one."""
-    patience = replace(connection.patience, first_request=True)
+def probe(
+    connection: Connection,
+    conversations: Sequence[Callable[[], Conversation]],
+    control: Control,
+    is_enough: Callable[[list[Reply]], bool] = lambda replies: True,
+) -> Probe:
+    """Asks the conversations in turn, until the replies show how the server ends one and `is_enough` says so.
+
+    Raises Stopped, or UsageError with the Fault as its cause.
+    """
     problems: list[UsageError] = []
-    for endpoint in connection.endpoint.spellings():
-        with closing(Client(replace(connection, endpoint=endpoint, patience=patience), control)) as client:
+    for endpoint in connection.endpoint.spellings() if connection.endpoint else [None]:
+        with closing(Client(replace(connection, endpoint=endpoint, needs_finish_reason=False), control)) as client:
             try:
-                slow = f"the first request to {endpoint} has had no whole reply for {_SLOW_SECONDS} s. Still waiting."
-                with Deadlines().after(_SLOW_SECONDS, partial(control.say, slow)):
-                    reply = client.chat(conversation(), _MAX_STREAM_EVENTS)
+                return _ask(client, conversations, is_enough)
             except EndpointGone as error:
                 raise UsageError(str(error)) from None
             except Fault as fault:
                 problems.append(UsageError(_explain(fault, client)))
                 problems[-1].__cause__ = fault
-                if fault.status in (404, 405):
-                    continue
-                raise problems[-1] from fault
-            names = (connection.model, reply.model)
-            root = next((entry.get("root") for entry in client.models() if entry.get("id") in names), None)
-            settled = replace(connection, endpoint=endpoint, dialect=client.dialect, served_model=reply.model)
-            return Probe(settled, reply, Redactor(endpoint.secrets).reply(well_formed(str(root))) if root else None)
+                if fault.status not in (404, 405):
+                    raise problems[-1] from fault
     raise problems[0]
+
+
+def _ask(
+    client: Client, conversations: Sequence[Callable[[], Conversation]], is_enough: Callable[[list[Reply]], bool]
+) -> Probe:
+    connection, replies = client.connection, []
+    form = replace(connection.form, most_pieces=_MOST_PIECES)
+    for conversation in conversations:
+        reply, form = client.request_in_any_form(conversation(), form)
+        replies.append(reply)
+        if reply.finish_reason and not _is_all_thinking(reply) and is_enough(replies):
+            break
+    if all(reply.finish_reason == "content_filter" for reply in replies):
+        raise Fault(Cause.FILTERED, replies[-1].refusal or "It was blocked.")
+    served = next((reply.model for reply in replies if reply.model), None)
+    root = next((e.get("root") for e in client.list_models() if e.get("id") in (connection.model, served)), None)
+    settled = replace(
+        connection,
+        form=replace(form, most_pieces=None),
+        served_model=served,
+        needs_finish_reason=any(reply.finish_reason for reply in replies),
+    )
+    return Probe(settled, replies, Redactor(connection.secrets).reply(well_formed(str(root))) if root else None)
+
+
+def refuse_all_thinking(found: Probe) -> None:
+    """Every sample would score zero, through no fault of the model."""
+    if all(map(_is_all_thinking, found.replies)):
+        raise UsageError(
+            f"{found.connection.address} ends its replies normally, but puts all their text in the thinking field and "
+            "none in the answer. Its reasoning parser does not fit this model or its template: "
+            "check --reasoning-parser (vLLM, SGLang) or --reasoning-format (llama-server)."
+        )
+
+
+def _is_all_thinking(reply: Reply) -> bool:
+    is_empty = not (reply.text.strip() or reply.message.calls or reply.hosted_calls)
+    return is_empty and reply.thinking_place == "field" and reply.finish_reason in ("stop", None)
 
 
 def _explain(fault: Fault, client: Client) -> str:
     connection = client.connection
+    if connection.function:
+        return one_line(f"The first call of {connection.function} failed. {fault}")
+    message = (
+        f"The first request to {connection.address} for {connection.model!r} failed. {fault} {_advice(fault, client)}"
+    )
+    return one_line(Redactor(connection.secrets).message(message))
+
+
+def _advice(fault: Fault, client: Client) -> str:
+    connection, said = client.connection, fault.detail.lower()
     flag = "--judge-" if connection.role == "judge" else "--"
-    said = fault.detail.lower()
-    if fault.cause is Cause.LOCKED_OUT or fault.status == 403:
-        advice = f"Check {flag}api-key, or TIR_{'JUDGE_' if connection.role == 'judge' else ''}API_KEY."
-    elif fault.may_pass:
-        advice = f"Check {flag}api-url. For a server that is still loading, add --wait SECONDS."
-    elif "image" in said:
-        advice = "Does this model take images?"
-    elif "temperature" in said or "token" in said:
-        advice = "A value that you set is never dropped: change --temperature or --max-tokens, or leave it out."
-    elif "stream" in said:
-        advice = "Leave out --no-stream."
-    else:
-        served = [str(entry.get("id")) for entry in client.models()]
-        advice = f"Check {flag}api-url, {flag}model and any --extra-body or --tools."
-        if served and connection.model not in served:
-            advice = f"Check {flag}model. It serves: {one_line(', '.join(served), 300)}"
-    message = f"The first request to {connection.endpoint} for {connection.model!r} failed. {fault} {advice}"
-    return one_line(Redactor(connection.endpoint.secrets).message(message))
+    key = f"{flag}api-key, or TIR_{'JUDGE_' if connection.role == 'judge' else ''}API_KEY"
+    by_cause = {
+        Cause.UNAUTHORIZED: f"Check {key}.",
+        Cause.NO_CREDIT: "The account has no credit: check its billing.",
+        Cause.FILTERED: "A content filter blocks even our harmless first request: check its settings.",
+        Cause.SILENT: "The server took the request, and sent no reply. Check it, or raise --request-timeout.",
+        Cause.THROTTLED: "The server limits the rate of requests. Try again later, or raise --retries.",
+        Cause.CONTEXT_OVERFLOW: "Lower --max-tokens, or give the server a larger context.",
+        Cause.OVERLONG: "",
+    }
+    if fault.cause in by_cause:
+        return by_cause[fault.cause]
+    if fault.status == 403:
+        return f"Check {key}, and any proxy or firewall on the way."
+    if fault.is_retried:
+        is_away = fault.cause is Cause.UNREACHABLE or fault.status in (502, 503)
+        return (
+            f"Check {flag}api-url. For a server that is still loading, add --wait SECONDS."
+            if is_away
+            else "Check the server's log."
+        )
+    if "tool" in said:
+        return "It takes no tools. Turn on the server's tool-call parser, choose a --tool-format, or leave out --tools."
+    if "image" in said or "multimodal" in said or "mmproj" in said:
+        return "Does this model take images?"
+    if "temperature" in said or "tokens" in said:
+        return "A value that you set is never dropped: change --temperature or --max-tokens, or leave it out."
+    if "stream" in said and not connection.form.stream:
+        return "Leave out --no-stream."
+    served = [str(entry.get("id")) for entry in client.list_models()]
+    if served and connection.model not in served:
+        return f"Check {flag}model. It serves: {one_line(', '.join(served), 300)}"
+    return f"Check {flag}api-url, {flag}model and any --api, --extra-body or --tools."

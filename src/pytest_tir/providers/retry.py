@@ -1,19 +1,19 @@
-"""How long to wait after a passing fault, and when to give up on a request or on the endpoint."""
+"""How long to wait after a transient fault, and when to give up on a request or on the endpoint."""
 
 from __future__ import annotations
 
 import random
 import time
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
+
+import tenacity
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import EndpointGone
-from pytest_tir.providers.faults import Cause, Fault
-
-if TYPE_CHECKING:
-    import tenacity
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.providers.api import Connection
 
 T = TypeVar("T")
 
@@ -22,53 +22,25 @@ LONGEST_HINT_SECONDS = 300.0
 _FIRST_REQUEST_PATIENCE_SECONDS = 7.0
 
 
-@dataclass(frozen=True)
-class Patience:
-    retries: int
-    wait: float = 0.0  # --wait: the server may be away for this long
-    first_request: bool = False
-
-
 class Retrier:
     """The retries of one request."""
 
-    def __init__(self, patience: Patience, control: Control, server: str) -> None:
-        self._patience, self._control, self._server = patience, control, server
+    def __init__(self, connection: Connection, control: Control, is_first_request: bool) -> None:
+        self._connection, self._control, self._is_first_request = connection, control, is_first_request
         self._first_failure = 0.0
-        self._counted = 0
+        self._seen: Counter[Cause] = Counter()
 
     def call(self, attempt: Callable[[], T]) -> T:
-        """Most requests need no retry, and are spared its machinery."""
-        try:
-            return attempt()
-        except Fault as fault:
-            if not fault.may_pass:
-                raise
-            first = [fault]
-
-        def next_attempt() -> T:
-            if first:
-                raise first.pop()
-            return attempt()
-
-        return self._retry(next_attempt)
-
-    def _retry(self, attempt: Callable[[], T]) -> T:
-        import tenacity
-
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, Fault) and error.may_pass),
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, Fault) and error.is_retried),
             wait=self._delay,
             stop=self._gives_up,
             before_sleep=self._announce,
             sleep=self._control.sleep,
             reraise=True,
-        )
-        return retrying(attempt)
+        )(attempt)
 
     def _delay(self, state: tenacity.RetryCallState) -> float:
-        import tenacity
-
         fault = _fault(state)
         longest = 2 if self._is_impatient(fault) or self._is_loading(fault) else 20
         backoff = tenacity.wait_exponential(multiplier=0.25, max=longest)(state) * random.uniform(0.5, 1.5)
@@ -77,34 +49,35 @@ class Retrier:
 
     def _is_impatient(self, fault: Fault) -> bool:
         """A wrong URL should be one quick error. A server that asks us to wait is the right one."""
-        return self._patience.first_request and fault.cause is not Cause.THROTTLED
+        return self._is_first_request and fault.cause not in (Cause.THROTTLED, Cause.SLOTS_FULL)
 
     def _is_loading(self, fault: Fault) -> bool:
-        return bool(self._patience.wait) and (fault.cause is Cause.UNREACHABLE or fault.status in (502, 503))
+        return bool(self._connection.wait) and (fault.cause is Cause.UNREACHABLE or fault.status in (502, 503))
 
     def _gives_up(self, state: tenacity.RetryCallState) -> bool:
-        fault = _fault(state)
+        fault, role, wait = _fault(state), self._connection.role, self._connection.wait
         self._first_failure = self._first_failure or time.monotonic()
-        silence = self._control.silence(self._server, since=self._first_failure)
-        if self._is_loading(fault) and time.monotonic() - self._first_failure < self._patience.wait:
+        silence = self._control.silence(role, since=self._first_failure)
+        if self._is_loading(fault) and time.monotonic() - self._first_failure < wait:
             return False
-        if (fault.wait or 0) > max(LONGEST_HINT_SECONDS, self._patience.wait):
-            raise EndpointGone(f"The {self._server} asks us to wait {fault.wait:,.0f} s, longer than --wait. {fault}")
+        if (fault.wait or 0) > max(LONGEST_HINT_SECONDS, wait):
+            raise EndpointGone(f"The {role} asks us to wait {fault.wait:,.0f} s, longer than --wait. {fault}")
         if self._is_impatient(fault):
-            if silence < self._patience.wait:
+            if silence < wait and fault.cause is not Cause.SILENT:
                 return False
-            if fault.cause is Cause.UNREACHABLE or (
-                silence + state.upcoming_sleep > _FIRST_REQUEST_PATIENCE_SECONDS and state.attempt_number > 2
-            ):
+            is_late = silence + state.upcoming_sleep > _FIRST_REQUEST_PATIENCE_SECONDS and state.attempt_number > 2
+            if fault.cause is Cause.UNREACHABLE or is_late:
                 return True
         elif silence > PATIENCE_SECONDS:
-            raise EndpointGone(f"The {self._server} has answered nothing for {silence:.0f} s. {fault}")
+            raise EndpointGone(f"The {role} has answered nothing for {silence:.0f} s. {fault}")
+        self._seen[fault.cause] += 1
         # Being throttled is how the run finds the server's rate, so it uses up no retry.
-        self._counted += fault.cause is not Cause.THROTTLED or not self._patience.retries
-        return self._counted > self._patience.retries
+        counted = self._seen.total() - (self._seen[Cause.THROTTLED] if self._connection.retries else 0)
+        # Each silence has cost a whole --request-timeout.
+        return counted > self._connection.retries or self._seen[Cause.SILENT] > 1
 
     def _announce(self, state: tenacity.RetryCallState) -> None:
-        self._control.say(f"waiting {state.upcoming_sleep:.1f} s to retry the {self._server}: {_fault(state)}")
+        self._control.say(f"waiting {state.upcoming_sleep:.1f} s to retry the {self._connection.role}: {_fault(state)}")
 
 
 def _fault(state: tenacity.RetryCallState) -> Fault:

@@ -1,1 +1,1 @@
-"""Joins the stages: a sample to a result, and results to a verdict and reports."""
+"""Which trial is next, evaluating it, recording it, and when to stop. Runs, rescoring and merging share it."""

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.result import Result
-from pytest_tir.core.summary import Selection, Setup, members, request_differences
+from pytest_tir.core.result import Result, by_sample
+from pytest_tir.core.sample import Sample, SampleId
+from pytest_tir.core.settings import Settings
+from pytest_tir.core.summary import Request, Setup, members, request_differences
 from pytest_tir.core.text import counted
-from pytest_tir.gate.verdict import Pair
-from pytest_tir.runner.rescore import rescored
+from pytest_tir.runner.grading import Grader, graded_together
 from pytest_tir.store.folder import read_run
 
-# A team may change these from release to release on purpose, and a drop that they cause is a real one.
-_FREE_SETTINGS = ("temperature", "extra_body")
+
+class ImageFiles(NamedTuple):
+    """What tells a sample's images from others. Format 1 stored no hashes, and a file of responses has neither."""
+
+    byte_counts: list[int]
+    hashes: list[str]
+
+    @classmethod
+    def of(cls, result: Result) -> ImageFiles:
+        return cls(result.image_bytes, result.image_hashes)
+
+    def differ_from(self, other: ImageFiles) -> bool:
+        return any(ours and theirs and ours != theirs for ours, theirs in zip(self, other, strict=True))
 
 
 class Baseline:
-    def __init__(self, folder: Path, setup: Setup, allow_different_settings: bool) -> None:
+    def __init__(self, folder: Path, setup: Setup, grader: Grader) -> None:
         run = read_run(folder)
         self.summary, self._subject = run.summary, f"The baseline {folder}"
         if run.summary.data.fingerprint != setup.data.fingerprint:
@@ -27,35 +41,49 @@ class Baseline:
             )
         if run.unscored:
             raise UsageError(f"{self._subject} is incomplete: it has no score for {counted(run.unscored, 'sample')}.")
-        blocking = request_differences(run.summary.request, setup.request, ignoring=_FREE_SETTINGS)
-        if blocking and not allow_different_settings:
+        regraded = grader.with_judge_of(run.summary).regraded(run.results.values(), run.summary)
+        # By the id of the present sample that each is paired with.
+        self.results = by_sample(graded_together(regraded, run.summary))
+
+    def refuse_other_settings(self, setup: Setup, ignoring: tuple[str, ...] = ()) -> None:
+        if found := request_differences(self.summary.request, setup.request, ignoring):
             raise UsageError(
-                f"{self._subject} has other settings: {'; '.join(blocking)}. "
+                f"{self._subject} has other settings: {'; '.join(found)}. "
                 "To compare anyway, add --allow-different-settings."
             )
-        strategy = run.summary.judge.strategy if run.summary.judge else None
-        self.results = {id: rescored(result, strategy) for id, result in run.results.items()}
 
-    def refuse_if_lacking(self, selected: Selection, image_bytes: Mapping[int, list[int]]) -> None:
+    def pair_with(self, setup: Setup, samples: Sequence[Sample], images: Mapping[SampleId, ImageFiles]) -> None:
+        """Raises UsageError if the baseline does not fit the selection."""
         missing = [
             f"{task}-{id}"
-            for task, id in members(selected)
-            if id not in self.results or self.results[id].rule_score is None
+            for task, id in members(setup.selected)
+            if id not in self.results or any(result.rule_score is None for result in self.results[id])
         ]
         if missing:
             raise UsageError(f"{self._subject} lacks {len(missing):,} of the selected samples, such as {missing[0]}.")
-        refuse_other_images(self._subject, self.results, image_bytes)
+        self.results = {id: self.results[id] for _, id in members(setup.selected)}
+        refuse_other_images(self._subject, (results[0] for results in self.results.values()), images)
 
     def shares_judge(self, setup: Setup) -> bool:
         return self.summary.judge == setup.judge
 
-    def pair(self, result: Result, setup: Setup) -> Pair | None:
-        before = self.results.get(result.id)
-        if before is None or before.rule_score is None or result.rule_score is None:
-            return None
-        if self.shares_judge(setup) and before.score is not None and result.score is not None:
-            return before.score, result.score
-        return before.rule_score, result.rule_score
+    def compared_score(self, result: Result, setup: Setup) -> float | None:
+        """The score of a result of either run, as the two are compared: by rules alone, unless one judge read both."""
+        is_judged_alike = self.shares_judge(setup) and all(r.score is not None for r in self.results.get(result.id, ()))
+        return result.score if is_judged_alike else result.rule_score
+
+    def scores(self, setup: Setup) -> dict[SampleId, list[float]]:
+        return {id: self._scores_of(id, results, setup) for id, results in self.results.items()}
+
+    def pairs(self, results: Mapping[SampleId, Sequence[Result]], setup: Setup) -> dict[SampleId, tuple[float, float]]:
+        """Each paired sample's mean score, in the baseline and now."""
+        now = {id: self._scores_of(id, results[id], setup) for id in results.keys() & self.results.keys()}
+        return {id: (fmean(self._scores_of(id, self.results[id], setup)), fmean(now[id])) for id in now if now[id]}
+
+    def _scores_of(self, id: SampleId, results: Sequence[Result], setup: Setup) -> list[float]:
+        is_judged_alike = self.shares_judge(setup) and all(r.score is not None for r in self.results[id])
+        scores = (result.score if is_judged_alike else result.rule_score for result in results)
+        return [score for score in scores if score is not None]
 
     def notes(self, setup: Setup) -> list[str]:
         notes = []
@@ -68,8 +96,14 @@ class Baseline:
         return notes
 
 
-def refuse_other_images(subject: str, earlier: Mapping[int, Result], image_bytes: Mapping[int, list[int]]) -> None:
-    """The fingerprint covers the index. The files' sizes tell if the images under it were replaced."""
-    for id, sizes in image_bytes.items():
-        if id in earlier and sizes and earlier[id].image_bytes not in ([], sizes):
-            raise UsageError(f"{subject} is on other data: the image of {earlier[id].name} has changed.")
+def settings_left_to_the_server(settings: Settings, other: Request | None) -> tuple[str, ...]:
+    """Those of our defaults that the first request may yet turn into what `other` has, so it is too soon to compare."""
+    limit = ("max_tokens",) if settings.max_tokens is None else ()
+    return limit + (("temperature",) if settings.temperature is None and other and other.temperature is None else ())
+
+
+def refuse_other_images(subject: str, earlier: Iterable[Result], images: Mapping[SampleId, ImageFiles]) -> None:
+    """The fingerprint covers only the index, and not the images under it."""
+    for result in earlier:
+        if result.id in images and images[result.id].differ_from(ImageFiles.of(result)):
+            raise UsageError(f"{subject} is on other data: the image of {result.name} has changed.")

@@ -1,111 +1,79 @@
-"""Turns a sample into a result. Workers call this, and so does the pool."""
+"""Carries out trials in this process: asks the model, grades the reply, and asks the judge where that is needed."""
 
 from __future__ import annotations
 
 import traceback
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import EndpointGone, SampleError, Stopped
-from pytest_tir.core.files import cache_dir
-from pytest_tir.core.picture import Picture
-from pytest_tir.core.result import Result, Status, ToolCall, Turn
-from pytest_tir.core.sample import Sample
+from pytest_tir.core.faults import Fault
+from pytest_tir.core.message import Conversation
+from pytest_tir.core.result import Result, Status
+from pytest_tir.core.secrets import Redactor
 from pytest_tir.core.settings import Settings
 from pytest_tir.core.text import well_formed
 from pytest_tir.data.dataset import Dataset, image_path
-from pytest_tir.data.images import load_picture
-from pytest_tir.providers.client import Client, Connection
-from pytest_tir.providers.endpoint import Redactor
-from pytest_tir.providers.faults import Fault
-from pytest_tir.providers.request import Conversation
-from pytest_tir.runner.rescore import rescored
-from pytest_tir.scoring.judge import ask_judge
-from pytest_tir.scoring.question import question_of
-from pytest_tir.tools.loop import Step, converse
-from pytest_tir.tools.toolbox import Toolbox
+from pytest_tir.data.image_files import file_hash, load_picture
+from pytest_tir.providers.api import Connection
+from pytest_tir.providers.client import Client
+from pytest_tir.providers.trial_chat import TrialChat
+from pytest_tir.runner.concurrency import Concurrency
+from pytest_tir.runner.grading import Grader
+from pytest_tir.runner.tool_use import agent_for, stored_turns
+from pytest_tir.runner.trial import Outcome, Trial
+from pytest_tir.scoring.judge import judge_prompt, read_judge
+from pytest_tir.scoring.user_scorers import load_user_scorers
+from pytest_tir.tools.format import ToolFormat
 
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """What the controller settles before the samples start."""
+    """What the first requests settled. Every trial starts from it, so no score depends on the order of samples."""
 
     settings: Settings
     model: Connection | None
     judge: Connection | None
-    # Replies that are already paid for, and need only their scores.
-    replies: dict[int, Result] = field(default_factory=dict)
+    tool_format: ToolFormat | None = None
 
 
-class Outcome(msgspec.Struct, frozen=True):
-    result: Result
-    images: dict[str, bytes] = {}  # of the trajectory, by path in the run folder
-    tokens: int = 0  # spent just now
-    request_failed: bool = False
-    stop_reason: str | None = None
+class LocalEvaluator:
+    def __init__(self, plan: Plan, dataset: Dataset | None, control: Control, level: int | None) -> None:
+        """`level` is the number of trials at once, or None to find it from how the server responds."""
+        self._settings, self._control = plan.settings, control
+        self._folder = dataset.folder if dataset else Path()
+        self._concurrency = Concurrency(level, plan.settings.request_timeout, control.check)
+        # With no model to ask, the judge is what the run waits for.
+        pace = {"pace": self._concurrency.request}
+        self._model = Client(plan.model, control, **pace) if plan.model else None
+        self._judge = Client(plan.judge, control, **({} if plan.model else pace)) if plan.judge else None
+        self._agent = (
+            agent_for(plan.settings, plan.tool_format, dataset, control) if dataset and plan.tool_format else None
+        )
+        self._grader = Grader(plan.settings.judge_mode, load_user_scorers(plan.settings.scorer))
+        self._redactor = Redactor(secret for c in (plan.model, plan.judge) if c for secret in c.secrets)
 
-
-def toolbox_for(settings: Settings, pictures: Sequence[Picture], dataset: Dataset, control: Control) -> Toolbox | None:
-    if settings.tools == "image":
-        from pytest_tir.tools.image_tools import ImageTools
-
-        return ImageTools(pictures)
-    if settings.tools == "python":
-        from pytest_tir.tools.python_tool import PythonTool
-        from pytest_tir.tools.sandbox import Limits
-
-        return PythonTool(pictures, Limits(settings.tool_timeout), places_with_answers(settings, dataset), control)
-    return None
-
-
-def places_with_answers(settings: Settings, dataset: Dataset) -> list[Path]:
-    runs = map(Path, filter(None, (settings.run_dir, settings.resume, settings.baseline, "tir-runs")))
-    return [dataset.index, dataset.index.parent, dataset.folder, dataset.folder / "data", cache_dir(), *runs]
-
-
-def opening(settings: Settings, prompt: str, pictures: Sequence[Picture], toolbox: Toolbox | None) -> Conversation:
-    conversation = Conversation(tools=toolbox.definitions if toolbox else None, max_pixels=settings.max_pixels)
-    if settings.system_prompt:
-        conversation.messages.append({"role": "system", "content": settings.system_prompt})
-    conversation.say(prompt, pictures)
-    return conversation
-
-
-class Evaluator:
-    def __init__(self, plan: Plan, dataset: Dataset | None, control: Control) -> None:
-        self._plan, self._dataset, self._control = plan, dataset, control
-        self._model, self._judge = (Client(c, control) if c else None for c in (plan.model, plan.judge))
-        self._redactor = Redactor(secret for c in (plan.model, plan.judge) if c for secret in c.endpoint.secrets)
+    @property
+    def capacity(self) -> int:
+        return self._concurrency.level
 
     def close(self) -> None:
         for client in filter(None, (self._model, self._judge)):
             client.close()
 
-    def evaluate(self, sample: Sample) -> Outcome | None:
-        """Never raises: a fault is an `error` result. None if the run stopped before there was a reply."""
-        if self._control.stopping.is_set():
-            return None
-        outcome = Outcome(self._plan.replies.get(sample.id) or Result(**sample.record(), status=Status.ERROR))
-        strategy, subject = self._plan.settings.judge_mode, ""
+    def evaluate(self, trial: Trial) -> Outcome | None:
+        outcome = Outcome(trial.stored or Result(**trial.sample.record(), repeat=trial.repeat, status=Status.ERROR))
+        subject = ""
         try:
-            if outcome.result.response is None:
-                outcome = self._ask_model(sample)
-            outcome = replace(outcome, result=rescored(outcome.result, strategy))
-            if outcome.result.score is None and self._judge:
+            outcome = (
+                replace(outcome, result=self._grader.graded(trial.stored)) if trial.stored else self._ask_model(trial)
+            )
+            if outcome.result.score is None and outcome.result.rule_score is not None:
                 subject = "The judge failed, and the model's reply is kept. "
-                said = ask_judge(self._judge, question_of(sample), outcome.result.response or "")
-                result = rescored(replace(outcome.result, judge_reply=said.text), strategy)
-                return replace(
-                    outcome,
-                    result=result,
-                    tokens=outcome.tokens + (said.prompt_tokens or 0) + (said.completion_tokens or 0),
-                )
+                return self._ask_judge(outcome, subject)
             return outcome
         except Exception as error:  # A bug of ours must not lose the reply, or show a key in a traceback's locals.
             if isinstance(error, Stopped) and outcome.result.response is None:
@@ -119,51 +87,69 @@ class Evaluator:
                 stop_reason=message if isinstance(error, EndpointGone) else None,
             )
 
-    def _ask_model(self, sample: Sample) -> Outcome:
+    def _ask_model(self, trial: Trial) -> Outcome:
         assert self._model
-        assert self._dataset
-        settings = self._plan.settings
-        pictures = [load_picture(image_path(self._dataset.folder, name)) for name in sample.images]
-        with ExitStack() as stack:
-            if toolbox := toolbox_for(settings, pictures, self._dataset, self._control):
-                stack.enter_context(closing(toolbox))
-            conversation = opening(settings, sample.prompt, pictures, toolbox)
-            steps = converse(self._model, conversation, toolbox, settings.max_turns)
-        replies = [step.reply for step in steps]
-        trajectory, images = self._trajectory(sample, steps[:-1])
+        assert self._agent
+        paths = [image_path(self._folder, name) for name in trial.sample.images]
+        pictures, hashes = list(map(load_picture, paths)), list(map(file_hash, paths))
+        chat = TrialChat(self._model, self._settings.max_pixels)
+        trajectory = self._agent.run(chat, trial.sample.prompt, pictures)
+        replies = [step.reply for step in trajectory.steps]
+        turns, images = stored_turns(trial, trajectory.steps[:-1], self._redactor)
+        last, first = replies[-1], next(iter(chat.replies), replies[-1])
         result = Result(
-            **sample.record(),
+            **trial.sample.record(),
+            repeat=trial.repeat,
             status=Status.ERROR,
-            response=replies[-1].text,
-            thinking=replies[-1].thinking,
-            finish_reason=replies[-1].finish_reason,
-            prompt_tokens=_total([reply.prompt_tokens for reply in replies]),
-            completion_tokens=_total([reply.completion_tokens for reply in replies]),
-            seconds=round(sum(reply.seconds for reply in replies), 4),
+            response=last.text,
+            thinking=last.thinking,
+            thinking_place=last.thinking_place,
+            finish_reason=last.finish_reason or "stop",
+            error=last.refusal,
+            prompt_tokens=_total([reply.prompt_tokens for reply in chat.replies]),
+            completion_tokens=_total([reply.completion_tokens for reply in chat.replies]),
+            seconds=round(sum(reply.seconds for reply in chat.replies), 4),
+            in_flight=first.in_flight,
             image_bytes=[picture.file_bytes for picture in pictures],
-            shrunk=conversation.shrinkings(),
-            adaptations=self._model.dialect.changes(),
-            trajectory=trajectory,
+            image_hashes=hashes,
+            image_sizes=[chat.as_sent(picture).size for picture in pictures],
+            shrunk=chat.changed_pictures(smaller=True),
+            enlarged=chat.changed_pictures(smaller=False),
+            token_limit=chat.form.limit,
+            logprobs=first.logprobs,
+            unparsed_call=trajectory.unparsed_call,
+            adaptations=[*chat.form.changes(), *trajectory.adaptations],
+            trajectory=turns,
         )
-        return Outcome(result, images, result.tokens)
+        return Outcome(self._graded_and_masked(result), images, result.tokens)
 
-    def _trajectory(self, sample: Sample, steps: list[Step]) -> tuple[list[Turn], dict[str, bytes]]:
-        turns = []
-        images: dict[str, bytes] = {}
-        for number, step in enumerate(steps, 1):
-            calls = []
-            for call in step.calls:
-                names = []
-                for picture in call.output.pictures:
-                    names.append(f"trajectories/{sample.id}/turn{number}-{len(images) + 1}{picture.suffix}")
-                    with picture.open() as file:
-                        images[names[-1]] = file.read()
-                name, arguments, output = (
-                    well_formed(self._redactor.reply(text)) for text in (call.name, call.arguments, call.output.text)
-                )
-                calls.append(ToolCall(name, arguments, output, call.output.failed, names))
-            turns.append(Turn(step.reply.text, step.reply.thinking, calls))
-        return turns, images
+    def _graded_and_masked(self, result: Result) -> Result:
+        """No secret is stored, and no score changes for that."""
+        response, thinking = self._redactor.reply(result.response or ""), self._redactor.reply(result.thinking)
+        if (response, thinking) == (result.response, result.thinking):
+            return self._grader.graded(result)
+        masked = self._grader.graded(replace(result, response=response, thinking=thinking, logprobs=None))
+        unmasked = self._grader.with_judge_of(None).graded(result)
+        if unmasked.score is None or unmasked.rule_score == masked.rule_score:
+            return masked
+        extracted = unmasked.extracted and self._redactor.reply(unmasked.extracted)
+        return replace(
+            unmasked, response=response, thinking=thinking, extracted=extracted, logprobs=None, graded_unmasked=True
+        )
+
+    def _ask_judge(self, outcome: Outcome, subject: str) -> Outcome:
+        assert self._judge
+        result, response = outcome.result, outcome.result.response or ""
+        prompt = judge_prompt(result, response)
+        said = TrialChat(self._judge).ask(Conversation.asking(prompt))
+        tokens = _total([said.prompt_tokens, said.completion_tokens]) or len(prompt + said.text + said.thinking) // 3
+        result = replace(result, judge_tokens=(result.judge_tokens or 0) + tokens)
+        try:
+            read_judge(result, self._redactor.reply(said.text), said.finish_reason, response)
+            result = self._grader.graded(replace(result, judge_reply=self._redactor.reply(said.text)))
+        except SampleError as error:
+            result = replace(result, error=self._redactor.message(f"{subject}{error} {said.refusal or ''}".strip()))
+        return replace(outcome, result=result, tokens=outcome.tokens + tokens)
 
 
 def _total(counts: list[int | None]) -> int | None:

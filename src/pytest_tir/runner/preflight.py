@@ -1,85 +1,77 @@
-"""Tries the model, the judge and the sandbox once, before the samples start."""
+"""Tries the model, the judge and the sandbox before the samples start."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
-from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import UsageError
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.core.message import Conversation, Reply
 from pytest_tir.core.sample import Sample
-from pytest_tir.core.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, Settings
+from pytest_tir.core.secrets import Redactor
+from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import Request, Setup
 from pytest_tir.core.text import well_formed
-from pytest_tir.data.dataset import Dataset
-from pytest_tir.providers.client import Connection
-from pytest_tir.providers.dialect import Dialect
-from pytest_tir.providers.endpoint import Redactor, judge_endpoint, model_endpoint
-from pytest_tir.providers.faults import Cause, Fault
-from pytest_tir.providers.probe import QUESTION, probe, word_picture
-from pytest_tir.providers.retry import Patience
-from pytest_tir.runner.evaluate import opening, places_with_answers, toolbox_for
-from pytest_tir.scoring.judge import judge_conversation
-from pytest_tir.scoring.question import Kind, Question
+from pytest_tir.providers.api import Connection
+from pytest_tir.providers.probe import QUESTION, WORDS, Probe, judge_connection, probe, refuse_all_thinking, word_picture
+from pytest_tir.scoring.judge import judge_prompt
+from pytest_tir.tools.agent import Agent
 
 
-def request_of(settings: Settings) -> Request:
-    redactor = Redactor(model_endpoint(settings).secrets)
-    return Request(
-        max_tokens=settings.max_tokens or DEFAULT_MAX_TOKENS,
-        temperature=DEFAULT_TEMPERATURE if settings.temperature is None else settings.temperature,
-        system_prompt=well_formed(redactor.reply(settings.system_prompt or "")) or None,
-        extra_body=redactor.data(settings.extra_body) or None,
-        max_pixels=settings.max_pixels,
-        tools=settings.tools,
-        max_turns=settings.max_turns if settings.tools else None,
-        tool_timeout=settings.tool_timeout if settings.tools == "python" else None,
-    )
+def request_of(settings: Settings, connection: Connection, tool_format: str | None) -> Request:
+    """The settings that can change answers, as this connection sends them and without their secrets."""
+    redactor = Redactor(connection.secrets)
+    as_sent = {
+        "max_tokens": connection.form.limit,
+        "temperature": connection.form.temperature,
+        "system_prompt": well_formed(redactor.reply(settings.system_prompt or "")) or None,
+        "extra_body": redactor.data(settings.extra_body) or None,
+        "tool_format": tool_format,
+    }
+    return Request(**settings.that_change_answers() | as_sent)
 
 
-def image_bytes(dataset: Dataset, samples: Iterable[Sample]) -> dict[int, list[int]]:
-    sizes = {}
-    for sample in samples:
-        with suppress(OSError):  # a missing image is that sample's error
-            sizes[sample.id] = [(dataset.folder / name).stat().st_size for name in sample.images]
-    return sizes
+def connect_model(asked: Connection, agent: Agent, setup: Setup, control: Control) -> Probe:
+    """Shows the model large words until it reads one. Writes into `setup` what that showed."""
+
+    def opening(word: str) -> Conversation:
+        return agent.opening(QUESTION, [word_picture(word)])
+
+    def without_tools(word: str) -> Conversation:
+        return Conversation.asking(QUESTION, [word_picture(word)])
+
+    agent.check(word_picture())
+    # A model with tools may call one in place of answering, and a system prompt may forbid such an answer.
+    conversations = [partial(opening, WORDS[0]), *(partial(without_tools, word) for word in WORDS[1:])]
+    found = probe(asked, conversations, control, _read_a_word)
+    refuse_all_thinking(found)
+    setup.endpoint, setup.missed_probe_word = found.connection.address, not _read_a_word(found.replies)
+    setup.served_model, setup.served_root = found.connection.served_model, found.root
+    setup.thinking_place = next(filter(None, (reply.thinking_place for reply in found.replies)), None)
+    return found
 
 
-def connect_model(settings: Settings, dataset: Dataset, setup: Setup, control: Control) -> Connection:
-    """Also writes into `setup` what the server said of itself."""
-    picture = word_picture()
-    if settings.tools == "python":
-        from pytest_tir.tools.python_tool import check_sandbox
-
-        check_sandbox(picture, places_with_answers(settings, dataset))
-    toolbox = toolbox_for(settings, [picture], dataset, control)
-    patience = Patience(settings.retries, settings.wait)
-    asked = Connection(
-        "endpoint", model_endpoint(settings), settings.model, Dialect.of(settings), settings.request_timeout, patience
-    )
-    found = probe(asked, lambda: opening(settings, QUESTION, [picture], toolbox), control)
-    setup.endpoint, setup.missed_probe_word = repr(found.connection.endpoint), found.missed_word
-    setup.served_model, setup.served_root = found.reply.model, found.root
-    return found.connection
+def _read_a_word(replies: list[Reply]) -> bool:
+    return any(word in (reply.text + reply.thinking).upper() for word, reply in zip(WORDS, replies, strict=False))
 
 
 def connect_judge(settings: Settings, setup: Setup, control: Control) -> Connection | None:
     if not setup.judge:
         return None
-    dialect, patience = Dialect(stream=not settings.no_stream), Patience(settings.retries, settings.wait)
-    asked = Connection(
-        "judge", judge_endpoint(settings), setup.judge.model, dialect, settings.request_timeout, patience
-    )
-    question = Question("How many legs has a tripod?", Kind.INTEGER)
+    asked = judge_connection(settings)
+    sample = Sample(id=0, task="probe", prompt="How many legs has a tripod?", answer="3", image_1=None)
     try:
-        found = probe(asked, lambda: judge_conversation(question, "It has three."), control)
+        found = probe(asked, [partial(Conversation.asking, judge_prompt(sample, "It has three."))] * 2, control)
     except UsageError as error:
         # A judge that is there but unwell need not keep the model waiting: replies are kept for a resume.
-        if isinstance(error.__cause__, Fault) and error.__cause__.cause in (Cause.PASSING, Cause.THROTTLED):
+        if isinstance(error.__cause__, Fault) and error.__cause__.cause in (Cause.TRANSIENT, Cause.THROTTLED):
+            assert asked.endpoint
             return dataclasses.replace(asked, endpoint=asked.endpoint.spellings()[0])
         raise
-    setup.judge = replace(setup.judge, served_model=found.reply.model)
+    refuse_all_thinking(found)
+    setup.judge = replace(setup.judge, served_model=found.connection.served_model)
     return found.connection

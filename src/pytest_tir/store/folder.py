@@ -17,23 +17,26 @@ import msgspec
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import read_limited, write_atomically
-from pytest_tir.core.result import Result
+from pytest_tir.core.result import Result, TrialKey
 from pytest_tir.core.summary import FORMAT, Summary, members
+from pytest_tir.store.migrations import MIGRATIONS
 
 SUMMARY, SAMPLES, REPORT, MARKDOWN = "run.json", "samples.jsonl", "report.html", "summary.md"
-_TRAJECTORY_IMAGE = re.compile(r"trajectories/-?\d+/[\w-]+\.(?:png|jpg)")
+_TRAJECTORY_IMAGE = re.compile(r"trajectories/[\w-]+/[\w-]+\.(?:png|jpg)")
 
 
 @dataclass(frozen=True)
 class StoredRun:
     folder: Path
     summary: Summary
-    results: dict[int, Result]
+    results: dict[TrialKey, Result]
 
     @property
     def unscored(self) -> int:
-        selected = (self.results.get(id) for _, id in members(self.summary.selected))
-        return sum(result is None or result.score is None for result in selected)
+        """How many selected samples lack a score in a round that the run has begun."""
+        rounds = range(1 + max((key.repeat for key in self.results), default=0))
+        scored = {key for key, result in self.results.items() if result.score is not None}
+        return sum(any((id, repeat) not in scored for repeat in rounds) for _, id in members(self.summary.selected))
 
     def images_of(self, result: Result) -> dict[str, bytes]:
         """The images of a trajectory. Their names come from a file, so they are checked before use."""
@@ -53,19 +56,24 @@ def read_summary(folder: Path) -> Summary:
         raise UsageError(f"{folder} holds no run: it has no {SUMMARY}.")
     try:
         stored = json.loads(read_limited(path, 256))
+        while stored["format"] in MIGRATIONS:
+            stored = MIGRATIONS[stored["format"]](stored)
         if stored["format"] != FORMAT:
             raise UsageError(f"{path} has format {stored['format']!r}. Upgrade pytest-tir to read it.")
         return msgspec.convert(stored | {"run_dir": str(folder)}, Summary)
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {error}.") from None
 
 
 def read_run(folder: Path) -> StoredRun:
-    return StoredRun(folder, read_summary(folder), _read_results(folder / SAMPLES)[0])
+    """With the results of the selected samples only: one whose case was skipped may have been asked ahead."""
+    summary = read_summary(folder)
+    selected = {id for _, id in members(summary.selected)}
+    return StoredRun(folder, summary, {k: r for k, r in _read_results(folder / SAMPLES)[0].items() if k.id in selected})
 
 
-def _read_results(path: Path) -> tuple[dict[int, Result], int]:
-    """The last result of each id, and the length of the file without a torn last line."""
+def _read_results(path: Path) -> tuple[dict[TrialKey, Result], int]:
+    """The last result of each trial, and the length of the file without a torn last line."""
     results, length, decoder = {}, 0, msgspec.json.Decoder(Result)
     try:
         with path.open("rb") as lines:
@@ -73,7 +81,7 @@ def _read_results(path: Path) -> tuple[dict[int, Result], int]:
                 try:
                     if text := line.removeprefix(codecs.BOM_UTF8).strip():
                         result = decoder.decode(text)
-                        results[result.id] = result
+                        results[result.key] = result
                 except (ValueError, RecursionError) as error:
                     if lines.read().strip():
                         raise UsageError(f"{path}, line {number} is damaged: {error}.") from None
@@ -96,7 +104,7 @@ class RunWriter:
         from filelock import FileLock, Timeout
 
         self.folder = folder
-        self.results: dict[int, Result] = {}
+        self.stored: dict[TrialKey, Result] = {}  # what the folder held when it was opened
         if resume:
             read_summary(folder)
         try:
@@ -106,15 +114,15 @@ class RunWriter:
                 if not resume:
                     refuse_used(folder)
                 self._samples = stack.enter_context((folder / SAMPLES).open("a+b", buffering=0))
-                self._mend()
+                self._drop_torn_line()
                 self.close = stack.pop_all().close
         except Timeout:
             raise UsageError(f"Another run is writing to {folder}.") from None
         except OSError as error:
             raise UsageError(f"Can't write to {folder}: {error.strerror}.") from None
 
-    def _mend(self) -> None:
-        self.results, length = _read_results(self.folder / SAMPLES)
+    def _drop_torn_line(self) -> None:
+        self.stored, length = _read_results(self.folder / SAMPLES)
         self._samples.truncate(length)
         if length:
             self._samples.seek(-1, os.SEEK_END)
@@ -134,11 +142,12 @@ class RunWriter:
             # If the disk has room again later, the next line must not follow a torn one.
             self._samples.truncate(self._samples.seek(0, os.SEEK_END) - written)
             raise
-        self.results[result.id] = result
 
     def write_summary(self, summary: Summary) -> None:
         stored = msgspec.to_builtins(summary)
-        first = {name: stored[name] for name in ("format", "verdict", "partial", "reasons", "overall", "subsets")}
+        first = {
+            name: stored[name] for name in ("format", "verdict", "partial", "reasons", "findings", "overall", "subsets")
+        }
         last = {name: stored.pop(name) for name in ("shard", "selected")}
         write_atomically(self.folder / SUMMARY, json.dumps(first | stored | last, indent=2, ensure_ascii=False) + "\n")
 

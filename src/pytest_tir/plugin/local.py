@@ -1,0 +1,70 @@
+"""A run in one process. Threads ask ahead of the cases, and each case is reported when its sample is ready."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, groupby, pairwise
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import pytest
+
+from pytest_tir.core.result import SampleResult
+from pytest_tir.core.sample import SampleId
+from pytest_tir.plugin.controller import Controller
+from pytest_tir.runner.evaluate import LocalEvaluator
+
+
+class LocalRun(Controller):
+    def __init__(self, config: pytest.Config, given: dict[str, Any]) -> None:
+        self._lines: deque[str] | None = None
+        super().__init__(config, given)
+
+    def say(self, line: str) -> None:
+        """Once cases run, pytest may be capturing the output, so a line waits for a gap between two."""
+        write: Callable[[str], None] = super().say if self._lines is None else self._lines.append
+        write(line)
+
+    def result_of(self, id: SampleId) -> SampleResult | None:
+        return self.runner.result_of(id).result()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        if not self.cases or (session.testsfailed and not self.config.option.continue_on_collection_errors):
+            return None
+        self.begin()
+        self._lines = deque()
+        if plan := self.live.plan:
+            evaluator = LocalEvaluator(plan, self.dataset, self.runner.control, self.live.level)
+            self.config.add_cleanup(evaluator.close)
+            self.runner.add_evaluator(evaluator)
+        for item, next_item in pairwise(chain(self._in_order_of_arrival(session.items), [None])):
+            self.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
+            if session.shouldfail:
+                raise session.Failed(session.shouldfail)
+            if session.shouldstop:
+                raise session.Interrupted(session.shouldstop)
+        return True
+
+    def _in_order_of_arrival(self, items: list[pytest.Item]) -> Iterator[pytest.Item]:
+        """Only the cases of one test change places, so that fixtures are set up as often as in pytest's order."""
+        for _, group in groupby(items, lambda item: getattr(item, "function", item)):
+            ready: SimpleQueue[pytest.Item] = SimpleQueue()
+            for item in (cases := list(group)):
+                if item.nodeid in self.cases:
+                    self.runner.result_of(self.cases[item.nodeid]).add_done_callback(partial(ready.put, item))
+                else:
+                    ready.put(item)
+            for item in (self._next(ready) for _ in cases):
+                if item.nodeid not in self.cases or self.result_of(self.cases[item.nodeid]):
+                    yield item
+
+    def _next(self, ready: SimpleQueue[pytest.Item]) -> pytest.Item:
+        while True:
+            while self._lines:
+                super().say(self._lines.popleft())
+            with suppress(Empty):
+                return ready.get(timeout=0.2)

@@ -1,0 +1,60 @@
+"""The one seam between a run and a model: a conversation in, a reply or a typed fault out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pytest_tir.core.control import Control
+from pytest_tir.core.message import Conversation, Reply
+from pytest_tir.providers.endpoint import Endpoint
+from pytest_tir.providers.form import RequestForm
+
+LOGPROB_TOKENS = 64  # how many of a reply's first tokens keep their alternatives
+LOGPROB_ALTERNATIVES = 5
+
+
+@dataclass(frozen=True)
+class Connection:
+    """All that a process needs to ask one model."""
+
+    role: str  # "endpoint" or "judge", for messages
+    api: str  # a name in the registry
+    model: str
+    endpoint: Endpoint | None = None  # None for a model in this process
+    function: str | None = None  # that model, as module:function
+    form: RequestForm = field(default_factory=RequestForm)
+    timeout: float = 3600.0
+    retries: int = 12
+    wait: float = 0.0  # the server may be away for this long
+    served_model: str | None = None  # every reply that names a model must name this one
+    needs_finish_reason: bool = True  # False only for a server that is known to give none
+
+    @property
+    def address(self) -> str:
+        return repr(self.endpoint) if self.endpoint else f"the function {self.function}"
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return self.endpoint.secrets if self.endpoint else ()
+
+
+class ModelApi(Protocol):
+    """One wire protocol. Threads share an instance."""
+
+    # Request fields that it can do without, where a refusal names them. `generate` omits those in `form.left_out`.
+    optional_fields: tuple[str, ...]
+
+    def __init__(self, connection: Connection, control: Control) -> None: ...
+
+    def generate(self, conversation: Conversation, form: RequestForm, on_tokens: Callable[[], None]) -> Reply:
+        """Makes one attempt, and calls `on_tokens` for each streamed piece.
+
+        Raises Fault unless the server ended the reply itself, in a way that we know.
+        """
+
+    def list_models(self) -> list[dict[str, Any]]:
+        """What the server says that it serves. Raises Fault."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,199 @@
+"""OpenAI's /chat/completions, as the many servers that imitate it speak it."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.core.message import Conversation, FinishReason, Message, Reply, TokenChoices, ToolRequest
+from pytest_tir.core.text import well_formed
+from pytest_tir.providers.api import LOGPROB_ALTERNATIVES, LOGPROB_TOKENS
+from pytest_tir.providers.chat_deltas import StreamedMessage, split_content
+from pytest_tir.providers.faults import fault_of
+from pytest_tir.providers.form import RequestForm
+from pytest_tir.providers.json_api import Events, JsonApi, token_counts
+
+# Any other finish reason, such as "error" or "abort", is a fault.
+_FINISH_REASONS: dict[FinishReason, str] = {
+    "stop": "stop eos eos_token end_turn stop_sequence complete completed",
+    "tool_calls": "tool_calls tool_call tool_use function_call",
+    "length": "length max_tokens model_length max_output_tokens model_context_window_exceeded repetition",
+    "content_filter": "content_filter content_filtered guardrail_intervened refusal safety image_safety sensitive "
+    "prohibited_content recitation blocklist spii",
+}
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking")
+
+
+class ChatApi(JsonApi):
+    optional_fields: tuple[str, ...] = ("temperature", "stream_options", "logprobs", "stream", "stop")
+
+    def generate(self, conversation: Conversation, form: RequestForm, on_tokens: Callable[[], None]) -> Reply:
+        with self.post("chat/completions", self._fields(conversation, form)) as events:
+            return _read_reply(events, form, on_tokens, len(conversation.messages))
+
+    def _fields(self, conversation: Conversation, form: RequestForm) -> dict[str, Any]:
+        continues = conversation.messages[-1].role == "assistant" and "continue_final_message" not in form.left_out
+        fields = {
+            "model": self.connection.model,
+            form.limit_field: form.limit,
+            "temperature": form.temperature,
+            "stream": form.stream or None,
+            "stream_options": {"include_usage": True} if form.stream else None,
+            "logprobs": form.logprobs or None,
+            "top_logprobs": LOGPROB_ALTERNATIVES if form.logprobs else None,
+            "stop": list(conversation.stop) or None,
+            "tools": [{"type": "function", "function": vars(tool)} for tool in conversation.tools] or None,
+            "tool_choice": "none" if conversation.tools and not conversation.may_call_tools else None,
+            "continue_final_message": continues or None,
+            "add_generation_prompt": False if continues else None,
+        }
+        sent = {name: value for name, value in fields.items() if value is not None and name not in form.left_out}
+        # After the last turn, our "none" outranks a tool_choice in --extra-body.
+        last_turn = {"tool_choice": "none"} if "tool_choice" in sent else {}
+        return sent | form.extra | last_turn | {"messages": list(map(_wire_message, conversation.messages))}
+
+
+def _wire_message(message: Message) -> dict[str, Any]:
+    received = message.provider_state or {}
+    wire = received | {"role": message.role, "content": message.text}
+    if message.pictures:
+        wire["content"] = [
+            {"type": "text", "text": part}
+            if isinstance(part, str)
+            else {"type": "image_url", "image_url": {"url": part}}
+            for part in message.parts
+        ]
+    elif received and split_content(received.get("content"))[0] == message.text:
+        wire["content"] = received.get("content") if message.calls or message.text else ""
+    if message.call_id:
+        wire["tool_call_id"] = message.call_id
+    wire.pop("tool_calls", None)
+    if message.calls:
+        extras = dict(enumerate(_calls_in(received)))
+        wire["tool_calls"] = [_wire_call(call, extras.get(place, {})) for place, call in enumerate(message.calls)]
+    return wire
+
+
+def _wire_call(call: ToolRequest, received: dict[str, Any]) -> dict[str, Any]:
+    # Servers parse the calls in the history, and would refuse every later request over one that is no JSON object.
+    arguments = json.dumps({"malformed": call.arguments})
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(call.arguments, strict=False), dict):
+            arguments = call.arguments
+    kept = {name: value for name, value in received.items() if name != "index"}
+    return kept | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None], turn: int) -> Reply:
+    streamed, whole = StreamedMessage(), None
+    finish: FinishReason | None = None
+    envelope: dict[str, Any] = {}
+    logprobs: list[TokenChoices] = []
+    for count, event in enumerate(events):
+        envelope |= {name: event[name] for name in ("model", "usage") if event.get(name)}
+        if (choice := _first_choice(event)) is None:
+            continue
+        delta, message = (choice[name] if isinstance(choice.get(name), dict) else None for name in ("delta", "message"))
+        if delta is not None and (streamed or not message):
+            streamed.add(delta)
+            if any(value for name, value in delta.items() if name != "role"):
+                on_tokens()
+        elif message is not None:
+            whole = message
+        if form.logprobs and len(logprobs) < LOGPROB_TOKENS:
+            logprobs += _token_choices(choice.get("logprobs"))
+        if reason := choice.get("finish_reason"):
+            meaning = _meaning_of(str(reason), message or delta or {})
+            # A gateway may add a "stop" of its own after the server's "length".
+            if not finish or meaning != "stop":
+                finish, envelope["finish"] = meaning, reason
+            events.reply_is_finished()
+        elif count == form.most_pieces:
+            finish = "length"
+            break
+    message = whole or streamed.joined()
+    if not (finish or (message and (events.saw_done or not events.is_stream))):
+        raise Fault(Cause.TRANSIENT, "The reply broke off before its end, or was empty.")
+    return _reply_of(message, finish, envelope, logprobs[:LOGPROB_TOKENS], turn)
+
+
+def _first_choice(event: dict[str, Any]) -> dict[str, Any] | None:
+    if "choices" not in event and event.keys() & {"detail", "message", "code"}:
+        raise fault_of(200, {}, event)
+    choices = event.get("choices")
+    if not isinstance(choices, list) or not choices or not isinstance(choices[0], dict):
+        return None
+    if choices[0].get("error"):
+        raise fault_of(200, {}, choices[0]["error"])
+    return choices[0]
+
+
+def _meaning_of(reason: str, last_piece: dict[str, Any]) -> FinishReason:
+    """Gemini adds a detail after a colon. LMDeploy puts the cause of its "error" in the content."""
+    word = reason.partition(":")[0].strip().lower()
+    for meaning, words in _FINISH_REASONS.items():
+        if word in words.split():
+            return meaning
+    said = split_content(last_piece.get("content"))[0][-400:]
+    overflows = word == "error" and re.search(r"\bINPUT_LENGTH_ERROR\b", said)
+    cause = Cause.CONTEXT_OVERFLOW if overflows else Cause.TRANSIENT
+    raise Fault(cause, f"The server ended the reply with {reason[:100]!r}. {said}".strip(), is_certain=True)
+
+
+def _token_choices(logprobs: Any) -> list[TokenChoices]:
+    """Nothing where they are absent or malformed: they are evidence of drift, and no part of the reply."""
+    places = []
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        for place in logprobs["content"][:LOGPROB_TOKENS]:
+            others = [other for other in place.get("top_logprobs") or () if other["token"] != place["token"]]
+            pairs = [(well_formed(each["token"]), each["logprob"]) for each in (place, *others)]
+            places.append(
+                [(token, round(value, 5)) for token, value in pairs if value is not None and math.isfinite(value)]
+            )
+    return places
+
+
+def _calls_in(message: dict[str, Any]) -> list[dict[str, Any]]:
+    calls = message.get("tool_calls")
+    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+
+
+def _tool_request(call: dict[str, Any], fallback_id: str) -> ToolRequest:
+    function = call["function"] if isinstance(call.get("function"), dict) else {}
+    given = function.get("arguments") or "{}"
+    arguments = given if isinstance(given, str) else json.dumps(given)
+    return ToolRequest(str(call.get("id") or fallback_id), str(function.get("name")), arguments)
+
+
+def _reply_of(
+    message: dict[str, Any],
+    finish: FinishReason | None,
+    envelope: dict[str, Any],
+    logprobs: list[TokenChoices],
+    turn: int,
+) -> Reply:
+    if not isinstance(message.get("content"), str | list | int | float | None):
+        raise Fault(Cause.TRANSIENT, "The reply's content is not text.")
+    text, in_parts = split_content(message.get("content"))
+    in_field = next((str(message[name]) for name in _THINKING_FIELDS if message.get(name)), "")
+    calls = [_tool_request(call, f"call{turn:03}{place:02}") for place, call in enumerate(_calls_in(message))]
+    refusal = None
+    if finish == "content_filter" or (finish and message.get("refusal") and not text):
+        finish, refusal = "content_filter", str(message.get("refusal") or envelope["finish"])
+    prompt_tokens, completion_tokens = token_counts(envelope.get("usage"), "prompt_tokens", "completion_tokens")
+    return Reply(
+        message=Message("assistant", [text], calls, provider_state=message),
+        text=text,
+        thinking="\n".join(filter(None, (in_field, in_parts))),
+        finish_reason=finish,
+        refusal=refusal,
+        model=str(envelope["model"]) if "model" in envelope else None,
+        prompt_tokens=prompt_tokens,
+        completion_tokens=completion_tokens,
+        logprobs=logprobs or None,
+    )

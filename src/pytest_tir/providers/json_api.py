@@ -1,0 +1,123 @@
+"""What the APIs share that take JSON over HTTP, and answer with JSON or with server-sent events of JSON."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Any
+
+import httpx
+from httpx_sse import EventSource
+
+from pytest_tir.core.control import Control
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.providers.api import Connection
+from pytest_tir.providers.body import JsonBody
+from pytest_tir.providers.faults import fault_of
+from pytest_tir.providers.http import Exchange, HttpTransport
+
+MAX_REPLY_MEGABYTES = 256
+_LIST_SECONDS = 5
+_USAGE_SECONDS = 5  # how long the token counts may follow a reply's finish
+_CLOSE_SECONDS = 0.1  # how long a server may take to end a stream after its last event
+
+
+class Events:
+    """The JSON objects of one response: a single one, or one for each event. An error among them raises Fault."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.is_stream = False
+        self.saw_done = False
+        self._exchange, self._is_finished = exchange, False
+
+    def reply_is_finished(self, is_last_event: bool = False) -> None:
+        """From here on, a stream that breaks or stays open just ends. The reply is not worth paying for again."""
+        self._is_finished = True
+        self._exchange.end_within(_CLOSE_SECONDS if is_last_event else _USAGE_SECONDS)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        response = self._exchange.response
+        if response.status_code != 200:
+            raise fault_of(response.status_code, response.headers, b"".join(self._chunks()))
+        for text in self._texts():
+            try:
+                event = json.loads(text)
+            except (ValueError, RecursionError):
+                if self._is_finished:
+                    return
+                raise Fault(Cause.TRANSIENT, f"The reply is not whole JSON: {text[:8000]}") from None
+            if not isinstance(event, dict) or event.get("error"):
+                raise fault_of(200, response.headers, event)
+            yield event
+
+    def _chunks(self) -> Iterator[bytes]:
+        size = 0
+        try:
+            for chunk in self._exchange.response.iter_bytes():
+                if (size := size + len(chunk)) > MAX_REPLY_MEGABYTES * 10**6:
+                    raise Fault(Cause.OVERLONG, f"The reply is past the limit of {MAX_REPLY_MEGABYTES} MB.")
+                yield chunk
+        except httpx.RequestError:
+            if not self._is_finished:
+                raise
+
+    def _texts(self) -> Iterator[str]:
+        # Servers label streams as JSON and JSON as streams, so the first bytes decide.
+        chunks, start = self._chunks(), b""
+        while len(start) < 9 and (chunk := next(chunks, b"")):
+            start = (start + chunk).removeprefix(codecs.BOM_UTF8).lstrip()
+        self.is_stream = start.startswith((b"data:", b"event:", b":", b"id:", b"retry:"))
+        if not self.is_stream:
+            yield b"".join([start, *chunks]).decode(errors="replace")
+            return
+        # Some servers end on their last event, without the blank line that delivers it.
+        content = chain([start], chunks, [b"\n\n"])
+        stream = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=content)
+        for event in EventSource(stream).iter_sse():
+            # What follows [DONE] is read only so that the connection can be used again.
+            if event.data.strip() == "[DONE]":
+                self.saw_done = True
+                self.reply_is_finished(is_last_event=True)
+            elif event.event == "error" and not self.saw_done:
+                raise fault_of(200, {}, event.data.encode())
+            elif event.data.strip() and event.event != "ping" and not self.saw_done:
+                yield event.data
+
+
+class JsonApi:
+    """The base of a ModelApi over HTTP."""
+
+    def __init__(self, connection: Connection, control: Control) -> None:
+        assert connection.endpoint
+        self.connection = connection
+        self._transport = HttpTransport(connection.endpoint, control)
+
+    @contextmanager
+    def post(self, route: str, fields: dict[str, Any]) -> Iterator[Events]:
+        """Sends `fields`, with each Picture as its data URL. Read the events, and judge their end, inside the block."""
+        with self._transport.exchange(route, JsonBody(fields), self.connection.timeout) as exchange:
+            yield Events(exchange)
+
+    def list_models(self) -> list[dict[str, Any]]:
+        with self._transport.exchange("models", None, _LIST_SECONDS) as exchange, suppress(LookupError, TypeError):
+            return [entry for page in Events(exchange) for entry in page["data"] if isinstance(entry, dict)]
+        return []
+
+    def close(self) -> None:
+        self._transport.close()
+
+
+def token_counts(usage: Any, prompt_field: str, completion_field: str) -> tuple[int | None, int | None]:
+    """The prompt's and the completion's tokens. Some servers count thinking only in `total_tokens`."""
+    counts = [
+        usage.get(name) if isinstance(usage, dict) else None
+        for name in (prompt_field, completion_field, "total_tokens")
+    ]
+    prompt, completion, total = (count if type(count) is int and 0 <= count < 10**12 else None for count in counts)
+    if total is not None:
+        completion = max(completion or 0, total - (prompt or 0))
+    # A server that does not count fills in zeros.
+    return (prompt or None, completion) if prompt or completion else (None, None)

@@ -1,0 +1,10 @@
+"""The wire protocols by name."""
+
+from __future__ import annotations
+
+from pytest_tir.providers.api import ModelApi
+from pytest_tir.providers.chat import ChatApi
+from pytest_tir.providers.function import FunctionApi
+
+HTTP_APIS: dict[str, type[ModelApi]] = {"chat": ChatApi}  # what --api takes
+APIS: dict[str, type[ModelApi]] = {**HTTP_APIS, "function": FunctionApi}

@@ -1,0 +1,73 @@
+"""Gives a stored reply its status and score. It asks no model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pytest_tir.core.errors import SampleError
+from pytest_tir.core.result import Result, Status
+from pytest_tir.core.sample import Sample
+from pytest_tir.core.settings import Settings
+from pytest_tir.core.summary import Setup
+from pytest_tir.scoring.grade import SCORER_VERSION, grade_by_judge, grade_by_rules, needs_judge, refuse_unscorable
+from pytest_tir.scoring.user_scorers import UserScorer, load_user_scorers
+
+
+@dataclass(frozen=True)
+class Grader:
+    judge_strategy: str | None
+    user_scorers: Mapping[str, UserScorer]
+
+    @classmethod
+    def of(cls, settings: Settings, setup: Setup) -> Grader:
+        return cls(setup.judge.strategy if setup.judge else None, load_user_scorers(settings.scorer))
+
+    def with_judge_of(self, setup: Setup | None) -> Grader:
+        return Grader(setup.judge.strategy if setup and setup.judge else None, self.user_scorers)
+
+    def refuse_unscorable(self, samples: Iterable[Sample]) -> None:
+        refuse_unscorable(samples, self.user_scorers)
+
+    def graded(self, result: Result) -> Result:
+        """Where the judge is needed and its reply is not stored, the result is an error that has a rule score."""
+        if (response := result.response) is None or result.graded_unmasked:
+            return result
+        unscored = replace(result, status=Status.ERROR, score=None, extracted=None, strategy=None, rule_score=None)
+        try:
+            grade = by_rules = grade_by_rules(result, response, result.finish_reason, self.user_scorers)
+        except SampleError as error:
+            return replace(unscored, error=str(error))
+        if needs_judge(self.judge_strategy, result, response, by_rules):
+            unscored = replace(unscored, rule_score=by_rules.score, sure=by_rules.sure, judge_reply=None)
+            if result.judge_reply is None:
+                return replace(unscored, error=result.error or "The judge has not read this response.")
+            try:
+                grade = grade_by_judge(self.judge_strategy, result, result.judge_reply, by_rules, response)
+            except SampleError as error:
+                return replace(unscored, error=f"The judge failed, and the model's reply is kept. {error}")
+        return replace(
+            result,
+            status=grade.status,
+            score=grade.score,
+            extracted=grade.extracted,
+            strategy=grade.strategy,
+            sure=by_rules.sure,
+            rule_score=by_rules.score,
+            error=result.error if grade.status in (Status.REFUSED, Status.TRUNCATED) else None,
+        )
+
+    def regraded(self, results: Iterable[Result], stored_by: Setup) -> list[Result]:
+        """Today's grades, made anew only where they can differ: a user's scorer has no version that would tell."""
+        is_current = stored_by.scorer_version == SCORER_VERSION and self == self.with_judge_of(stored_by)
+        return [
+            result if is_current and result.scorer not in self.user_scorers else self.graded(result)
+            for result in results
+        ]
+
+
+def graded_together(results: Sequence[Result], setup: Setup) -> list[Result]:
+    """The grades that only a whole run can settle. A result that does not change is returned itself."""
+    return list(results)

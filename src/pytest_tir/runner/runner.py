@@ -1,0 +1,200 @@
+"""The one loop of every run: it hands each trial to an evaluator, records the outcome, and stops."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+
+from pytest_tir.core.control import Control
+from pytest_tir.core.result import SampleResult, TrialKey
+from pytest_tir.core.sample import Sample, SampleId
+from pytest_tir.core.summary import Summary
+from pytest_tir.report.progress import Progress, Standing
+from pytest_tir.runner.command_line import CommandLine
+from pytest_tir.runner.run import Adopted, Run
+from pytest_tir.runner.schedule import Schedule
+from pytest_tir.runner.stopping import Stop, StopRules
+from pytest_tir.runner.trial import Evaluator, Outcome, Trial
+
+_TICK_SECONDS = 0.1
+_CLEAN_UP_SECONDS = 0.5  # for aborted trials to close their sandboxes
+
+
+class Runner:
+    """Call `begin` once the run is selected, then `add_evaluator`, then `finish`, and always `close`. Thread-safe."""
+
+    def __init__(
+        self,
+        run: Run,
+        progress: Progress,
+        most_errors: int | None = None,
+        on_stop: Callable[[bool], None] = lambda abort: None,
+    ) -> None:
+        """--max-time counts from here. `on_stop` passes a stop on to other processes."""
+        self.run, self.control = run, Control(progress.note)
+        self.stop_reason: str | None = None
+        self._progress, self._on_stop, self._rules = progress, on_stop, StopRules(run, most_errors)
+        self._schedule: Schedule | None = None
+        self._load: Counter[Evaluator] = Counter()
+        self._started: dict[TrialKey, float] = {}
+        self._recorded: set[TrialKey] = set()
+        self._futures: dict[SampleId, Future[SampleResult | None]] = {}
+        self._changed = threading.Condition()
+        self._is_closed = False
+        self._crash: BaseException | None = None
+        self.is_over: Future[None] = Future()
+        self._start_thread(self._keep_time)
+
+    def begin(self, samples: Sequence[Sample], adopted: Iterable[Adopted] | None = None) -> Sequence[Sample]:
+        """Opens the run's folder, and returns `samples`, those to work on now, in about the order of asking.
+
+        With `adopted`, the replies come from there, and the model is asked nothing.
+        """
+        self.run.begin(adopted or ())
+        can_ask_the_model = adopted is None
+        with self._changed:
+            self._schedule = Schedule(self.run, samples, can_ask_the_model)
+            self._futures = {sample.id: Future() for sample in samples}
+            self._apply(self._rules.at_the_start())
+            for sample in samples:
+                self._resolve_if_settled(sample.id)
+            self._dispatch()
+            return self._schedule.samples
+
+    def add_evaluator(self, evaluator: Evaluator) -> None:
+        with self._changed:
+            self._load.setdefault(evaluator, 0)
+            self._dispatch()
+
+    def result_of(self, id: SampleId) -> Future[SampleResult | None]:
+        """Done once the sample's last trial is. None if the run ended without reaching it."""
+        return self._futures[id]
+
+    def skip(self, id: SampleId) -> None:
+        """Takes a sample out of the selection, after it may have been asked ahead."""
+        with self._changed:
+            assert self._schedule
+            self._schedule.drop(id)
+            self.run.deselect(id)
+
+    def stop(self, reason: str, abort: bool) -> None:
+        with self._changed:
+            self._apply(Stop(reason, abort))
+            self._dispatch()
+
+    def finish(self, command: CommandLine | None, in_a_hurry: bool = False) -> Summary:
+        """Cuts off what is still under way, and reaches the verdict. `command` is how the run would be continued."""
+        self._end_work()
+        if self._crash:
+            raise self._crash
+        return self.run.finish(self.stop_reason, command, in_a_hurry)
+
+    def close(self) -> None:
+        self._end_work()
+        self.run.close()
+
+    def _end_work(self) -> None:
+        with self._changed:
+            if not self._is_closed:
+                self._stop_work(abort=True)
+                self._changed.wait_for(lambda: not self._started, _CLEAN_UP_SECONDS)
+                self._is_closed = True
+                self._resolve_all()
+
+    def _start_thread(self, work: Callable[..., None], *args: object) -> None:
+        def guarded() -> None:
+            try:
+                work(*args)
+            except BaseException as error:  # A bug of ours must end the run, not leave it waiting.
+                with self._changed:
+                    self._crash = self._crash or error
+                    self._stop_work(abort=True)
+                    self._resolve_all()
+
+        # A daemon, so that one which is stuck in a name lookup can't keep the process alive after Ctrl-C.
+        threading.Thread(target=guarded, daemon=True).start()
+
+    def _keep_time(self) -> None:
+        while not self.is_over.done():
+            with self._changed:
+                self._apply(self._rules.by_the_clock())
+                self._dispatch()  # an evaluator's capacity may have grown
+                self._progress.show(self._standing)
+            time.sleep(_TICK_SECONDS)
+
+    def _dispatch(self) -> None:
+        schedule = self._schedule
+        if schedule is None or self.is_over.done():
+            return
+        for evaluator in self._load:
+            while not self.control.stopping.is_set() and self._load[evaluator] < evaluator.capacity:
+                if (trial := schedule.next_trial()) is None:
+                    break
+                self._load[evaluator] += 1
+                self._started[trial.key] = time.monotonic()
+                self._start_thread(self._carry_out, trial, evaluator)
+        if self.control.aborted or (not self._started and (self.control.stopping.is_set() or schedule.is_exhausted)):
+            self._resolve_all()
+
+    def _carry_out(self, trial: Trial, evaluator: Evaluator) -> None:
+        outcome = evaluator.evaluate(trial)
+        with self._changed:
+            assert self._schedule
+            if outcome and not self._is_closed:
+                self._record(outcome)
+            self._schedule.finished(trial, outcome.result if outcome else None)
+            self._load[evaluator] -= 1
+            del self._started[trial.key]
+            self._resolve_if_settled(trial.sample.id)
+            self._dispatch()
+            self._changed.notify_all()
+
+    def _record(self, outcome: Outcome) -> None:
+        try:
+            self.run.record(outcome.result, outcome.images)
+        except OSError as error:
+            self._apply(Stop(f"can't write to {self.run.folder}: {error.strerror}", abort=True))
+        else:
+            self._recorded.add(outcome.result.key)
+            self._apply(self._rules.after(outcome))
+
+    def _apply(self, stop: Stop | None) -> None:
+        if stop and not self.control.aborted:
+            self.stop_reason = self.stop_reason or stop.reason
+            self._stop_work(stop.abort)
+
+    def _stop_work(self, abort: bool) -> None:
+        self.control.stop(abort)
+        self._on_stop(abort)
+
+    def _resolve_if_settled(self, id: SampleId) -> None:
+        assert self._schedule
+        if self._schedule.is_settled(id):
+            self._resolve(id)
+
+    def _resolve_all(self) -> None:
+        for id in self._futures:
+            self._resolve(id)
+        if not self.is_over.done():
+            self.is_over.set_result(None)
+
+    def _resolve(self, id: SampleId) -> None:
+        if not self._futures[id].done():
+            stored = (self.run.results.get(TrialKey(id, repeat)) for repeat in range(max(self.run.setup.repeat_limits)))
+            # The error of an earlier attempt is not shown for a trial that this one never reached.
+            results = [r for r in stored if r and (r.score is not None or r.key in self._recorded)]
+            self._futures[id].set_result(SampleResult.of(results) if results else None)
+
+    def _standing(self) -> Standing:
+        oldest = min(self._started.values(), default=None)
+        return Standing(
+            results=list(self.run.results.values()),
+            waiting=self._schedule.waiting if self._schedule else None,
+            under_way=len(self._started),
+            level=sum(evaluator.capacity for evaluator in self._load),
+            longest_wait=0 if oldest is None else time.monotonic() - oldest,
+            silence=min(self.control.silence(role, since=oldest or 0) for role in ("endpoint", "judge")),
+        )

@@ -1,0 +1,41 @@
+"""One asking of one sample, and what comes back from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from pytest_tir.core.result import Result, TrialKey
+from pytest_tir.core.sample import Sample
+
+
+@dataclass(frozen=True)
+class Trial:
+    sample: Sample
+    repeat: int
+    stored: Result | None = None  # a reply that is paid for, and needs only its score
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.sample.id, self.repeat)
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    result: Result
+    images: dict[str, bytes] = {}  # of the trajectory, by path in the run folder
+    tokens: int = 0  # spent just now, by the model and the judge
+    request_failed: bool = False
+    stop_reason: str | None = None  # where no other trial would fare better
+
+
+class Evaluator(Protocol):
+    """Where trials are carried out: in this process, or in an xdist worker."""
+
+    @property
+    def capacity(self) -> int:
+        """How many trials it takes at once. That may change."""
+
+    def evaluate(self, trial: Trial) -> Outcome | None:
+        """Never raises: a fault is an `error` result. None if the run stopped before there was a reply."""

@@ -1,0 +1,355 @@
+"""Only a reply that the server finished is scored. A zero for `refused` or `truncated` needs a positive sign."""
+
+import json
+import random
+import threading
+from collections import Counter
+
+import pytest
+from PIL import Image
+
+from asking import Sleepless, ask
+from pytest_tir.core.errors import EndpointGone
+from pytest_tir.core.faults import Cause, Fault
+from pytest_tir.providers.faults import fault_of
+from support import (
+    DROP,
+    Raw,
+    Say,
+    answer_of,
+    calling,
+    error,
+    event,
+    output,
+    read_results,
+    read_summary,
+    scores,
+    write_dataset,
+    wrong_answer_of,
+)
+
+DONE = b"data: [DONE]\n\n"
+
+
+def statuses(folder="run"):
+    return Counter(status for status, _, _ in scores(folder).values())
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error(403, "Blocked by the corporate content filter"),
+        error(403, "Blocked", code="content_filter"),
+        error(401, "This key has been flagged"),
+        error(429, "Your traffic was flagged"),
+        error(400, "The content filter service is not configured"),
+    ],
+)
+def test_talk_of_a_filter_is_a_fault_that_a_resume_mends(project, server, fault):
+    server.reply = lambda r: fault if r.id == 4 else answer_of(r.id)
+    assert project.run("--retries=0").ret == 2
+    assert read_results("run")[4]["status"] == "error"
+    server.reply = lambda r: answer_of(r.id)
+    assert (project.run("--resume", "run").ret, statuses()) == (0, {"correct": 12})
+
+
+@pytest.mark.parametrize(
+    ("refusal", "words"),
+    [
+        (error(400, "Input may be inappropriate.", code="data_inspection_failed"), "Input may be inappropriate."),
+        (error(400, "Filtered.", innererror={"code": "ResponsibleAIPolicyViolation"}), "Filtered."),
+        (Raw(200, iter([b'data: {"error": {"code": "DataInspectionFailed", "message": "No."}}\n\n'])), "No."),
+        (Say("", "content_filter: PROHIBITED_CONTENT"), "PROHIBITED_CONTENT"),
+        (Say(None, message={"refusal": "I won't."}), "I won't."),
+    ],
+)
+def test_a_real_refusal_scores_zero_and_keeps_the_servers_words(project, server, refusal, words):
+    server.reply = lambda r: refusal if r.id == 4 else answer_of(r.id)
+    project.run()
+    project.tir("score", "run", "--run-dir=again")
+    for line in (read_results(folder)[4] for folder in ("run", "again")):
+        assert (line["status"], line["score"], words in line["error"]) == ("refused", 0, True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"),
+    [
+        (error(429, "Rate limit reached on tokens per min (TPM): Limit 30000"), "error"),
+        (error(429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 40000"), "error"),
+        (error(500, "Context size has been exceeded."), "error"),
+        (error(503, "No replica with a context length of 32768 tokens is ready"), "error"),
+        (error(400, "The context window service is restarting"), "error"),
+        (error(400, "Too long.", code="context_length_exceeded"), "truncated"),
+        (error(400, "This model's maximum context length is 8192 tokens. Your request has 9000."), "truncated"),
+    ],
+)
+def test_in_a_tool_loop_only_a_sure_overflow_is_truncated(project, server, fault, status):
+    server.reply = lambda r: fault if r.tool_outputs else calling(("adjust", {}))
+    project.run("--tools=image", "--retries=0", "--limit=1", "--concurrency=4")
+    assert statuses() == {status: 3}
+
+
+def test_full_slots_are_retried_with_the_same_image(project, server, mode):
+    Image.new("RGB", (800, 600)).save(project.data / "data/maze/1.png")
+    server.reply = lambda r: error(500, "Context size has been exceeded.") if server.asked.count(r.id) < 3 else answer_of(r.id)
+    assert project.run(*mode, "--limit=1", "--no-gate").ret == 0
+    sent = [request for request in server.requests if not request.is_probe and request.id == 1]
+    assert [(request.images[0].size, request.body["max_tokens"]) for request in sent] == [((800, 600), 32768)] * 3
+
+
+def sglang(request, context=16384):
+    """It refuses a limit above its context, and one that does not fit beside the prompt."""
+    prompt, limit = 20 + sum(image.width * image.height // 784 for image in request.images), request.body.get("max_tokens", 0)
+    if limit > context:
+        return error(400, f"max_completion_tokens is too large: {limit}.This model supports at most {context} completion tokens.")
+    if prompt >= context:
+        return error(400, f"The input ({prompt} tokens) is longer than the model's context length ({context} tokens).")
+    if prompt + limit > context:
+        return error(
+            400,
+            f"Requested token count exceeds the model's maximum context length of {context} tokens. You requested a "
+            f"total of {prompt + limit} tokens: {prompt} tokens from the input messages and {limit} tokens for the completion.",
+        )
+    return Say("Let me think", "length") if not request.is_probe and 0 < limit < 2000 else None
+
+
+def test_one_large_image_changes_nothing_for_the_other_samples(project, server, mode):
+    Image.new("L", (4608, 3456)).save(project.data / "data/maze/1.png")
+    server.intercept = sglang
+    assert (project.run(*mode, "--concurrency=1").ret, statuses()) == (0, {"correct": 12})
+    assert [id for id, line in read_results("run").items() if line["shrunk"]] == [1]
+    assert read_summary("run")["request"]["max_tokens"] is None
+
+
+def test_a_limit_that_one_sample_had_no_room_for_is_sent_again_for_the_next(project, server, mode):
+    Image.new("L", (2800, 2800)).save(project.data / "data/maze/1.png")
+    server.intercept = lambda r: sglang(r, context=40_000)
+    assert project.run(*mode, "--concurrency=1").ret == 0
+    limits = {id: (line["token_limit"], line["shrunk"]) for id, line in read_results("run").items()}
+    assert limits == {id: (None if id == 1 else 32768, []) for id in range(1, 13)}
+
+
+def test_a_later_refusal_of_a_field_does_not_change_the_run(project, server):
+    server.reply = lambda r: error(400, "temperature is not supported") if r.id == 1 else answer_of(r.id)
+    assert project.run("--concurrency=1").ret == 2
+    assert all("temperature" in request.body for request in server.requests)
+
+
+@pytest.mark.parametrize("option", [[], ["--no-stream"]])
+def test_an_end_with_no_finish_reason_is_retried(project, server, mode, option):
+    server.reply = lambda r: Say("Let me see", None) if server.asked.count(r.id) == 1 else answer_of(r.id)
+    assert (project.run(*mode, *option).ret, statuses(), len(server.asked)) == (0, {"correct": 12}, 24)
+
+
+def test_a_server_that_never_gives_a_finish_reason_is_taken_at_its_end(project, server):
+    server.intercept = lambda r: Say("GARDEN" if r.is_probe else answer_of(r.id), None)
+    assert (project.run().ret, len(server.asked)) == (0, 12)
+
+
+@pytest.mark.parametrize("reason", ["abort", "error", "cancelled", "preempted", "MALFORMED_FUNCTION_CALL", 7])
+def test_a_finish_reason_that_we_do_not_know_is_a_fault(server, reason):
+    server.reply = lambda r: Say("B", reason)
+    with pytest.raises(Fault, match=str(reason)):
+        ask(server.url, retries=1)
+
+
+def test_a_gateways_stop_does_not_hide_a_cut_off(server):
+    server.reply = lambda r: Raw(200, iter([event({"content": "B"}, "length"), event(finish="stop"), DONE]))
+    assert ask(server.url).finish_reason == "length"
+
+
+@pytest.mark.parametrize("no_stream", [True, None])
+def test_the_cause_of_an_error_finish_is_read_from_the_content(server, no_stream):
+    said = {"content": "internal error happened, status code ResponseType.INTERNAL_ENGINE_ERROR"}
+    whole = {"choices": [{"message": said, "finish_reason": "error"}]}
+    server.reply = lambda r: Raw(200, whole if no_stream else iter([event({"content": "B"}), event(said, "error"), DONE]))
+    with pytest.raises(Fault, match="INTERNAL_ENGINE_ERROR"):
+        ask(server.url, retries=0, no_stream=no_stream)
+
+
+@pytest.mark.parametrize("ending", [[DONE], []], ids=["after DONE", "after the finish"])
+def test_a_stream_that_is_left_open_is_done(server, ending):
+    def pieces():
+        yield from (event({"content": "B"}, "stop"), *ending)
+        server.hang()
+
+    server.reply = lambda r: Raw(200, pieces())
+    assert (ask(server.url, retries=0, timeout=3600).text, server.released.is_set()) == ("B", False)
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda stream: stream.replace(b"\n", b"\r"),
+        lambda stream: stream.replace(b"\n", b"\r\n"),
+        lambda stream: b"\xef\xbb\xbf" + stream,
+        lambda stream: stream.replace(b'"choices": ', b'"choices":\ndata: '),
+        lambda stream: b"event: ping\ndata: ping\n\n" + stream.replace(b"data: {", b"id: 1\nevent: message\ndata:{"),
+        lambda stream: stream.removesuffix(b"\n\n" + DONE),
+    ],
+    ids=["CR", "CRLF", "BOM", "several lines", "other fields", "no last blank line"],
+)
+def test_events_in_every_spelling(server, respell):
+    server.reply = lambda r: Raw(200, respell(event({"content": "It is "}) + event({"content": "B"}, "stop") + DONE))
+    assert ask(server.url, retries=0).text == "It is B"
+
+
+def test_text_that_is_all_in_the_thinking_field_names_the_reasoning_parser(project, server, mode):
+    server.intercept = lambda r: Say(None, message={"reasoning_content": "GARDEN" if r.is_probe else answer_of(r.id)})
+    result = project.run(*mode)
+    assert (result.ret, server.asked, "--reasoning-parser" in output(result)) == (4, [], True)
+
+
+def test_a_judge_that_declines_is_an_error(project, server, start_server):
+    server.reply = lambda r: "It goes the opposite way to the first." if r.id == 1 else answer_of(r.id)
+    judge = start_server(lambda r: "Sorry, I can't help with grading.")
+    assert project.run("--judge-model=j", "--judge-strategy=llm_recall", "--judge-api-url", judge.url).ret == 2
+    assert statuses() == {"correct": 11, "error": 1}
+
+
+@pytest.mark.parametrize(
+    ("size", "is_refused", "message", "sent"),
+    [
+        ((60, 23), lambda w, h: min(w, h) < 28, "height:23 or width:60 must be larger than factor:28", (120, 46)),
+        ((60, 23), lambda w, h: min(w, h) < 50, "Image is too small: each side needs 50 pixels", (240, 92)),
+        ((3000, 12), lambda w, h: w / h > 200, "absolute aspect ratio must be smaller than 200, got 250.0", (3000, 24)),
+        ((3000, 12), lambda w, h: min(w, h) < 28, "height:12 or width:3000 must be larger than factor:28", (3000, 32)),
+    ],
+)
+@pytest.mark.parametrize("status", [400, 500])
+def test_an_image_that_is_too_small_or_narrow_is_enlarged_or_padded(project, server, size, is_refused, message, sent, status):
+    Image.new("RGB", size, "red").save(project.data / "data/maze/1.png")
+    server.reply = lambda r: error(status, message) if r.id == 1 and is_refused(*r.images[0].size) else answer_of(r.id)
+    result = project.run("--limit=1", "--no-gate")
+    assert read_results("run")[1]["enlarged"] == ["{}x{} to {}x{} (the server refused it)".format(*size, *sent)]
+    assert (result.ret, "enlarged or padded in 1 sample" in output(result)) == (0, True)
+
+
+@pytest.mark.parametrize("message", ["Image count 2 exceeds limit 1", "At most 1 image(s) may be provided in one prompt."])
+def test_too_many_images_names_the_servers_flag(project, server, message):
+    Image.new("RGB", (800, 600)).save(project.data / "data/maze/1.png")
+    server.reply = lambda r: error(400, message) if r.id == 1 else answer_of(r.id)
+    result = project.run()
+    assert (result.ret, server.asked.count(1), "--limit-mm-data-per-request" in output(result)) == (2, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "cause"),
+    [
+        (400, "Request rate exceeded", Cause.THROTTLED),
+        (400, "The request exceeded the allowed time", Cause.REJECTED),
+        (403, "The request body is too large for your plan", Cause.REJECTED),
+        (500, "could not allocate the context window", Cause.TRANSIENT),
+        (400, "At most 0 image(s) may be provided", Cause.REJECTED),
+        (500, "request (9009 tokens) exceeds the available context size (4096 tokens)", Cause.CONTEXT_OVERFLOW),
+    ],
+)
+def test_only_a_refusal_of_the_size_shrinks_an_image(status, message, cause):
+    assert fault_of(status, {}, {"error": {"message": message}}).cause is cause
+
+
+def test_uncounted_thinking_and_the_judge_count_against_the_budget(project, server, start_server, mode):
+    def counted(text):
+        usage = {"prompt_tokens": 100, "completion_tokens": 2, "total_tokens": 5102}
+        return Raw(200, {"choices": [{"message": {"content": text}, "finish_reason": "stop"}], "usage": usage})
+
+    write_dataset(project.data, 40)
+    server.reply, judge = lambda r: counted(answer_of(r.id)), start_server(lambda r: counted(answer_of(r.id)))
+    judged = ("--judge-model=j", "--judge-strategy=llm", "--judge-api-url", judge.url)
+    result = project.run(*mode, *judged, "--token-budget=10000", "--concurrency=1")
+    asked, usage = len(server.asked), read_summary("run")["usage"]
+    assert (result.ret, asked) == (2, 2 if mode else 1) or (mode and asked == 1)
+    assert (usage["completion_tokens"], usage["judge_tokens"]) == (5002 * asked, 5102 * asked)
+    assert f"{5102 * asked:,}" in output(result)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "option", "advice"),
+    [
+        (error(400, "registry.example/m does not support tools"), "--tools=image", "leave out --tools"),
+        (error(402, "Insufficient Balance"), "--limit=1", "no credit"),
+        (error(400, "Blocked.", code="content_filter"), "--limit=1", "content filter"),
+    ],
+)
+def test_the_first_requests_error_gives_the_servers_cause_and_fitting_advice(project, server, refusal, option, advice):
+    server.intercept = lambda r: refusal
+    result = project.run(option)
+    assert result.ret == 4
+    assert (refusal.body["error"]["message"] in output(result), advice in output(result)) == (True, True)
+    assert "--api-key" not in output(result)
+
+
+def test_spent_credit_is_not_blamed_on_the_key(server):
+    server.reply = lambda r: error(402, "Insufficient Balance")
+    with pytest.raises(EndpointGone, match="credit is spent.*Insufficient Balance"):
+        ask(server.url)
+
+
+def test_a_silent_server_is_asked_only_twice(server):
+    server.reply = server.hang
+    with pytest.raises(Fault, match="--request-timeout"):
+        ask(server.url, Sleepless(), timeout=0.5)
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(("is_first", "waited_for"), [(True, "the first request"), (False, "sent nothing")])
+def test_max_time_ends_any_wait_and_the_progress_line_names_it(project, server, mode, is_first, waited_for):
+    server.intercept = lambda r: server.hang() if is_first or not r.is_probe else None
+    with project.start(*mode, "--max-time=10" if is_first else "--max-time=3600") as process:
+        assert any(waited_for in line for line in process.stdout)
+        if not is_first:
+            process.terminate()
+        said = process.communicate(timeout=60)[0]
+    assert (process.returncode, read_summary("run")["verdict"], "--resume run" in said) == (2, "incomplete", True)
+    server.intercept = lambda r: None
+    assert project.run("--resume", "run").ret == 0
+
+
+def random_fault(rng, right):
+    """Any status with any wording, or the right reply cut or spoiled anywhere."""
+    wordings = (
+        "blocked by the content filter|your traffic was flagged|PROHIBITED_CONTENT|limit on tokens per min"
+        "|Context size has been exceeded.|maximum context length is 4096 tokens|max_tokens is too large: use 600"
+        "|temperature is unsupported|streaming is off|image exceeds 5 MB|too many images|Answer: A|"
+    )
+    stream = b"".join(event({"content": piece}) for piece in ("Answer: A? No. ", "Answer: ", right)) + event(finish="stop")
+    whole = json.dumps({"choices": [{"message": {"content": right}, "finish_reason": "stop"}]}).encode()
+    said, start = rng.choice(wordings.split("|")), event({"content": "Answer: A"})
+    body = rng.choice([{"error": {"message": said}}, {"detail": said}, [{"error": {"message": said}}], said.encode()])
+    return rng.choice(
+        [
+            Raw(rng.choice([200, 204, 301, 400, 403, 404, 408, 409, 413, 422, 429, 500, 502, 503, 504]), body),
+            Raw(rng.choice([400, 429, 500]), body),
+            Raw(200, iter([stream[: rng.randrange(1, len(stream))]]), cut=rng.random() < 0.5),
+            Raw(200, whole[: rng.randrange(len(whole))], cut=rng.random() < 0.5),
+            Raw(200, iter([start, b"data: %s\n\n" % json.dumps({"error": {"message": said}}).encode(), DONE])),
+            Raw(200, iter([start, b"event: error\ndata: %s\n\n" % said.encode(), event(finish="stop"), DONE])),
+            Raw(200, iter([start, event({"content": said}, rng.choice([None, "", "error", "abort", "unknown"])), DONE])),
+            Raw(200, iter([start, b'data: {"choices": [{"del\n\n', event(finish="stop"), DONE])),
+            Raw(rng.choice([206, 500]), whole.replace(right.encode(), b"A")),
+            DROP,
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_any_mix_of_faults_each_score_is_the_clean_one_or_an_error(project, server, mode, seed):
+    def right(request):
+        """Its answer hangs on the form of the request, so a form that leaked from another sample would show."""
+        is_usual = request.body.get("temperature") == 0 and request.body.get("max_tokens", 32768) == 32768
+        return answer_of(request.id) if is_usual and request.id % 3 else wrong_answer_of(request.id)
+
+    def faulty(request):
+        rng = random.Random(f"{seed} {request.id} {server.asked.count(request.id)}")
+        threading.Event().wait(rng.random() / 50)
+        return random_fault(rng, right(request)) if rng.random() < 0.6 else right(request)
+
+    write_dataset(project.data, 150)
+    server.reply = right
+    project.run("--run-dir", "clean")
+    server.reply = faulty
+    project.run(*mode, "--retries=0" if mode else "--retries=2")
+    clean, found = scores("clean"), scores("run")
+    assert {id: line for id, line in found.items() if line[0] != "error" and line != clean[id]} == {}
+    assert len(found) == 150
+    assert 30 < statuses()["error"] + 20 < 140
