@@ -1,0 +1,101 @@
+"""A run remembers what it was held against, and a later command can't drop that by omission."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from support import answer_of, error, output, read_summary, write_dataset, wrong_answer_of
+
+
+@pytest.fixture
+def worse(project, server):
+    """The run in `run/` meets its floor, and fails against `base/`."""
+    write_dataset(project.data, 60)
+    project.thresholds("overall: 0.1")
+    project.run("--run-dir", "base")
+    server.reply = lambda r: wrong_answer_of(r.id) if r.id % 2 else answer_of(r.id)
+    assert project.run("--baseline=base").ret == 1
+
+
+def test_the_baseline_stays(project, worse, mode):
+    assert (project.run(*mode, "--resume", "run").ret, read_summary("run")["verdict"]) == (1, "fail")
+    assert (project.tir("score", "run").ret, project.tir("merge", "run").ret) == (1, 1)
+    assert (project.run("--resume", "run", "--no-gate").ret, read_summary("run")["verdict"]) == (4, "fail")
+    assert project.tir("score", "run", "--no-gate").ret == 0
+
+
+def test_a_baseline_that_is_gone_or_replaced_is_an_error(project, worse):
+    shutil.move("base", "moved")
+    assert "is gone" in output(project.run("--resume", "run"))
+    shutil.copytree("run", "base")
+    assert "holds another run" in output(project.tir("score", "run"))
+    assert project.run("--resume", "run", "--baseline=moved").ret == 1
+
+
+def test_named_thresholds_stay(project):
+    Path("strict.yaml").write_text("overall: 1")
+    project.server.reply = lambda r: wrong_answer_of(r.id) if r.id == 1 else answer_of(r.id)
+    assert project.run("--thresholds=strict.yaml").ret == 1
+    assert (project.run("--resume", "run").ret, project.tir("score", "run").ret) == (1, 1)
+    Path("strict.yaml").unlink()
+    assert project.run("--resume", "run").ret == 4
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+@pytest.mark.parametrize("has_suite", [False, True])
+def test_commands_in_a_subfolder_use_the_projects_floors(project, server, monkeypatch, is_configured, has_suite):
+    server.reply = lambda r: wrong_answer_of(r.id) if r.id == 1 else answer_of(r.id)
+    assert [project.run(f"--shard={n}/2", "--run-dir", f"s{n}").ret for n in (1, 2)] == [0, 0]
+    project.run("--no-gate")
+    Path("strict.yaml" if is_configured else "thresholds.yaml").write_text("overall: 1")
+    if is_configured:
+        Path("tox.ini").write_text("[pytest]\ntir_thresholds = strict.yaml")
+    if not has_suite:
+        shutil.rmtree("tests_tir")
+    monkeypatch.chdir(project.pytester.mkdir("sub"))
+    assert (project.tir("merge", "../s1", "../s2").ret, project.tir("score", "../run").ret) == (1, 1)
+    assert project.tir("run", *project.arguments()).ret == 1
+    assert str(project.path) in output(project.tir("compare", "../run", "../run"))
+
+
+def test_a_rescored_shard_is_still_a_shard(project):
+    for n in (1, 2):
+        project.run(f"--shard={n}/3", "--run-dir", f"s{n}")
+        assert project.tir("score", f"s{n}", f"--run-dir=r{n}").outlines[-2] == "verdict: measured (partial)"
+    result = project.tir("merge", "r1", "r2")
+    assert (result.ret, "missing: shard 3/3" in output(result)) == (2, True)
+
+
+def test_the_settings_that_took_effect_are_compared(project, server):
+    def lowered(request):
+        return error(400, "Range of max_tokens should be [1, 4096]") if request.body["max_tokens"] > 4096 else None
+
+    server.intercept = lowered
+    project.run("--run-dir", "base")
+    assert project.run("--baseline=base", "--run-dir", "same").ret == 0
+    server.intercept = lambda r: None
+    for args in (["--baseline=base"], ["--resume", "base"]):
+        result = project.run(*args)
+        assert (result.ret, "--max-tokens was 4096 and is now 32768" in output(result)) == (4, True)
+    assert project.run("--baseline=base", "--max-tokens=4096").ret == 0
+
+
+@pytest.mark.parametrize("option", ["--temperature=0.7", '--extra-body={"top_p": 0.5}'])
+def test_every_setting_that_can_change_answers_needs_allowing(project, server, option):
+    project.run("--run-dir", "base", option)
+    server.requests.clear()
+    assert (project.run("--baseline=base").ret, server.requests) == (4, [])
+    assert project.run("--baseline=base", "--allow-different-settings").ret == 0
+    assert project.run("--resume", "run").ret == 0
+
+
+def test_a_resume_notices_other_pixels_in_a_file_of_the_same_size(project, server):
+    path = project.data / "data/maze/1.png"
+    Image.new("RGB", (32, 24), "red").save(path, "BMP")
+    project.run()
+    size = path.stat().st_size
+    Image.new("RGB", (32, 24), "blue").save(path, "BMP")
+    result = project.run("--resume", "run")
+    assert (path.stat().st_size, result.ret, "image of maze-1 has changed" in output(result)) == (size, 4, True)
