@@ -29,6 +29,7 @@ def isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin,pytest_tir.plugin.entry")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process would compile the package anew
     monkeypatch.setenv("COLUMNS", "200")
 
 
