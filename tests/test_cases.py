@@ -30,14 +30,17 @@ def spoil_mazes(server):
 def test_a_sample_that_is_marked_to_skip_is_not_asked_or_gated(project, server, mode, skip):
     spoil_mazes(server)
     add_to_conftest(
-        project, f"def pytest_collection_modifyitems(items):\n for item in items:\n  if 'maze' in item.name: {SKIPS[skip]}"
+        project,
+        f"def pytest_collection_modifyitems(items):\n for item in items:\n  if 'maze' in item.name: {SKIPS[skip]}",
     )
     assert project.run(*mode).ret == 0
     summary = read_summary("run")
     assert (summary["partial"], list(summary["subsets"]), len(server.asked)) == (True, ["contrast", "jigsaw"], 8)
 
 
-SKIPS_AS_IT_RUNS = "@pytest.fixture(autouse=True)\ndef no_mazes(request):\n if 'maze' in request.node.name: pytest.skip('no')"
+SKIPS_AS_IT_RUNS = (
+    "@pytest.fixture(autouse=True)\ndef no_mazes(request):\n if 'maze' in request.node.name: pytest.skip('no')"
+)
 
 
 def test_a_sample_whose_case_skips_itself_is_outside_the_selection(project, server, mode):
@@ -69,7 +72,9 @@ def test_a_run_whose_cases_all_skip_is_never_green(project, mode, code):
 def test_a_second_test_gets_the_same_trial(project, server, mode):
     server.reply = lambda r: answer_of(r.id) if server.asked.count(r.id) == 1 else "no idea"
     project.pytester.makepyfile(
-        **{"tests_tir/test_own": "def test_own(tir_result):\n assert (tir_result.score, tir_result.status) == (1, 'correct')"}
+        **{
+            "tests_tir/test_own": "def test_own(tir_result):\n assert (tir_result.score, tir_result.status) == (1, 'correct')"
+        }
     )
     project.run(*mode).assert_outcomes(passed=24)
     assert (sorted(server.asked), project.saved()) == (list(range(1, 13)), 12)
@@ -124,7 +129,9 @@ def test_a_program_that_hosts_the_run_keeps_its_finalisers(project):
 
 
 def test_the_result_and_the_summary_load_no_http_or_image_library():
-    program = "import json, sys, pytest_tir.core.result; from pytest_tir import Summary; print(json.dumps(list(sys.modules)))"
+    program = (
+        "import json, sys, pytest_tir.core.result; from pytest_tir import Summary; print(json.dumps(list(sys.modules)))"
+    )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", program]))
     assert "pytest_tir.core.summary" in loaded
     assert not {"httpx", "httpcore", "PIL", "numpy", "pytest"} & set(loaded)

@@ -107,7 +107,9 @@ def test_a_proxy_tunnels_tls_and_never_sees_the_key(start_server, listen, monkey
     assert "proxy-authorization" not in server.requests[0].headers
 
 
-@pytest.mark.parametrize(("exempt", "is_direct"), [("corp.invalid", True), ("a, .corp.invalid", True), ("other", False)])
+@pytest.mark.parametrize(
+    ("exempt", "is_direct"), [("corp.invalid", True), ("a, .corp.invalid", True), ("other", False)]
+)
 def test_no_proxy(server, start_server, monkeypatch, exempt, is_direct):
     proxy, real = start_server(), socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: real("127.0.0.1", *rest))
@@ -194,7 +196,9 @@ def test_what_is_left_of_one_reply_never_answers_the_next_question(server):
 
 def test_cookies_go_back_on_every_connection(server):
     together = threading.Barrier(3, timeout=60)
-    server.reply = lambda r: Raw(200, WHOLE_REPLY, {"Set-Cookie": "route=gpu-2"} if r.id == 1 else together.wait() * 0 or {})
+    server.reply = lambda r: Raw(
+        200, WHOLE_REPLY, {"Set-Cookie": "route=gpu-2"} if r.id == 1 else together.wait() * 0 or {}
+    )
     with client_for(server.url) as client, ThreadPoolExecutor(3) as pool:
         chat(client)
         list(pool.map(lambda id: chat(client, id), (2, 3, 4)))

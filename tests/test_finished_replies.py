@@ -91,7 +91,9 @@ def test_in_a_tool_loop_only_a_sure_overflow_is_truncated(project, server, fault
 
 def test_full_slots_are_retried_with_the_same_image(project, server, mode):
     Image.new("RGB", (800, 600)).save(project.data / "data/maze/1.png")
-    server.reply = lambda r: error(500, "Context size has been exceeded.") if server.asked.count(r.id) < 3 else answer_of(r.id)
+    server.reply = lambda r: (
+        error(500, "Context size has been exceeded.") if server.asked.count(r.id) < 3 else answer_of(r.id)
+    )
     assert project.run(*mode, "--limit=1", "--no-gate").ret == 0
     sent = [request for request in server.requests if not request.is_probe and request.id == 1]
     assert [(request.images[0].size, request.body["max_tokens"]) for request in sent] == [((800, 600), 32768)] * 3
@@ -99,9 +101,14 @@ def test_full_slots_are_retried_with_the_same_image(project, server, mode):
 
 def sglang(request, context=16384):
     """It refuses a limit above its context, and one that does not fit beside the prompt."""
-    prompt, limit = 20 + sum(image.width * image.height // 784 for image in request.images), request.body.get("max_tokens", 0)
+    prompt, limit = (
+        20 + sum(image.width * image.height // 784 for image in request.images),
+        request.body.get("max_tokens", 0),
+    )
     if limit > context:
-        return error(400, f"max_completion_tokens is too large: {limit}.This model supports at most {context} completion tokens.")
+        return error(
+            400, f"max_completion_tokens is too large: {limit}.This model supports at most {context} completion tokens."
+        )
     if prompt >= context:
         return error(400, f"The input ({prompt} tokens) is longer than the model's context length ({context} tokens).")
     if prompt + limit > context:
@@ -162,7 +169,9 @@ def test_a_gateways_stop_does_not_hide_a_cut_off(server):
 def test_the_cause_of_an_error_finish_is_read_from_the_content(server, no_stream):
     said = {"content": "internal error happened, status code ResponseType.INTERNAL_ENGINE_ERROR"}
     whole = {"choices": [{"message": said, "finish_reason": "error"}]}
-    server.reply = lambda r: Raw(200, whole if no_stream else iter([event({"content": "B"}), event(said, "error"), DONE]))
+    server.reply = lambda r: Raw(
+        200, whole if no_stream else iter([event({"content": "B"}), event(said, "error"), DONE])
+    )
     with pytest.raises(Fault, match="INTERNAL_ENGINE_ERROR"):
         ask(server.url, retries=0, no_stream=no_stream)
 
@@ -217,7 +226,9 @@ def test_a_judge_that_declines_is_an_error(project, server, start_server):
     ],
 )
 @pytest.mark.parametrize("status", [400, 500])
-def test_an_image_that_is_too_small_or_narrow_is_enlarged_or_padded(project, server, size, is_refused, message, sent, status):
+def test_an_image_that_is_too_small_or_narrow_is_enlarged_or_padded(
+    project, server, size, is_refused, message, sent, status
+):
     Image.new("RGB", size, "red").save(project.data / "data/maze/1.png")
     server.reply = lambda r: error(status, message) if r.id == 1 and is_refused(*r.images[0].size) else answer_of(r.id)
     result = project.run("--limit=1", "--no-gate")
@@ -225,7 +236,9 @@ def test_an_image_that_is_too_small_or_narrow_is_enlarged_or_padded(project, ser
     assert (result.ret, "enlarged or padded in 1 sample" in output(result)) == (0, True)
 
 
-@pytest.mark.parametrize("message", ["Image count 2 exceeds limit 1", "At most 1 image(s) may be provided in one prompt."])
+@pytest.mark.parametrize(
+    "message", ["Image count 2 exceeds limit 1", "At most 1 image(s) may be provided in one prompt."]
+)
 def test_too_many_images_names_the_servers_flag(project, server, message):
     Image.new("RGB", (800, 600)).save(project.data / "data/maze/1.png")
     server.reply = lambda r: error(400, message) if r.id == 1 else answer_of(r.id)
@@ -312,7 +325,9 @@ def random_fault(rng, right):
         "|Context size has been exceeded.|maximum context length is 4096 tokens|max_tokens is too large: use 600"
         "|temperature is unsupported|streaming is off|image exceeds 5 MB|too many images|Answer: A|"
     )
-    stream = b"".join(event({"content": piece}) for piece in ("Answer: A? No. ", "Answer: ", right)) + event(finish="stop")
+    stream = b"".join(event({"content": piece}) for piece in ("Answer: A? No. ", "Answer: ", right)) + event(
+        finish="stop"
+    )
     whole = json.dumps({"choices": [{"message": {"content": right}, "finish_reason": "stop"}]}).encode()
     said, start = rng.choice(wordings.split("|")), event({"content": "Answer: A"})
     body = rng.choice([{"error": {"message": said}}, {"detail": said}, [{"error": {"message": said}}], said.encode()])
@@ -324,7 +339,9 @@ def random_fault(rng, right):
             Raw(200, whole[: rng.randrange(len(whole))], cut=rng.random() < 0.5),
             Raw(200, iter([start, b"data: %s\n\n" % json.dumps({"error": {"message": said}}).encode(), DONE])),
             Raw(200, iter([start, b"event: error\ndata: %s\n\n" % said.encode(), event(finish="stop"), DONE])),
-            Raw(200, iter([start, event({"content": said}, rng.choice([None, "", "error", "abort", "unknown"])), DONE])),
+            Raw(
+                200, iter([start, event({"content": said}, rng.choice([None, "", "error", "abort", "unknown"])), DONE])
+            ),
             Raw(200, iter([start, b'data: {"choices": [{"del\n\n', event(finish="stop"), DONE])),
             Raw(rng.choice([206, 500]), whole.replace(right.encode(), b"A")),
             DROP,

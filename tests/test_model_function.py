@@ -48,13 +48,17 @@ def test_a_function_is_gated_with_no_endpoint(run, server, mode, name):
     assert not server.requests
 
 
-@pytest.mark.parametrize(("name", "said"), [("raises", "ZeroDivisionError"), ("exits", "SystemExit"), ("forgets", "NoneType")])
+@pytest.mark.parametrize(
+    ("name", "said"), [("raises", "ZeroDivisionError"), ("exits", "SystemExit"), ("forgets", "NoneType")]
+)
 def test_a_functions_failure_is_an_error(run, mode, name, said):
     assert run(name, *mode).ret == 2
     assert (read_results("run")[4]["score"], said in read_results("run")[4]["error"]) == (None, True)
 
 
-@pytest.mark.parametrize(("args", "said"), [(["missing"], "can't import"), (["answer", "--temperature=0"], "for an endpoint")])
+@pytest.mark.parametrize(
+    ("args", "said"), [(["missing"], "can't import"), (["answer", "--temperature=0"], "for an endpoint")]
+)
 def test_usage_errors(run, args, said):
     result = run(*args)
     assert (result.ret, said in output(result), "Traceback" in output(result)) == (4, True, False)

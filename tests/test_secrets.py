@@ -97,7 +97,13 @@ def test_a_mistyped_options_value_is_not_shown(project, command, mistyped):
 
 @pytest.mark.parametrize("command", [["pytest"], ["tir", "run"]])
 def test_pytests_debug_log_holds_no_secret(project, server, mode, command):
-    args = ["--api-key", "key-in-option", "--header=X-Auth: header-secret", "--api-url", f"{server.url}?key=query-secret"]
+    args = [
+        "--api-key",
+        "key-in-option",
+        "--header=X-Auth: header-secret",
+        "--api-url",
+        f"{server.url}?key=query-secret",
+    ]
     result = project.pytester.run(*command, *project.arguments(*mode, *args), "--debug")
     logged = Path("pytestdebug.log").read_text(errors="replace") + output(result)
     assert (result.ret, server.requests[-1].headers["authorization"]) == (0, "Bearer key-in-option")

@@ -106,6 +106,22 @@ def _parser() -> _Parser:
     sub = command("merge", _merge, "Join shards and gate the whole.", f"run_dir dataset {_GATE}")
     sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     sub.add_argument("--junitxml", type=Path, metavar="FILE", help="write the gate's checks as test cases")
+    command(
+        "doctor",
+        _doctor,
+        "Find out what a deployment can do, with no data set and at most 40 small requests.",
+        "model api_url api_key header api model_function max_tokens temperature extra_body no_stream retries "
+        "request_timeout wait run_dir baseline",
+    )
+    sub = command(
+        "history",
+        _history,
+        "Show several runs at once, each against the first and the one before.",
+        "thresholds allow_different_settings scorer",
+    )
+    sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
+    sub.add_argument("-o", "--output", type=Path, metavar="FILE", help="also write FILE.html or FILE.md")
+    sub.add_argument("--force", action="store_true", help="replace the file if it exists")
     sub = command("generate", _generate, "Draw a fresh data set in TIR-Bench's layout.", "subsets")
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub.add_argument("--per-task", type=int, default=100, metavar="N", help="samples for each task (default 100)")
@@ -176,6 +192,18 @@ def _merge(args: argparse.Namespace, settings: Settings) -> int:
     if args.junitxml:
         write_atomically(args.junitxml, junit_report(summary))
     return _show(summary)
+
+
+def _doctor(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.cli.doctor import doctor
+
+    return doctor(settings)
+
+
+def _history(args: argparse.Namespace, settings: Settings) -> int:
+    from pytest_tir.cli.history import history
+
+    return history(args, settings)
 
 
 def _generate(args: argparse.Namespace, settings: Settings) -> int:

@@ -43,7 +43,12 @@ _WORDINGS = [
         r"image count|too many images|(?:number|count) of images|(?:at most|more than|up to|only|maximum of) "
         r"(?:[1-9]\d*|one|a single) image|limit.mm.(?:data.)?per",
     ),
-    (Cause.ROLE_ORDER, _ANY_REFUSAL, r"unexpected role .{1,20} after role|roles must alternate"),
+    (
+        Cause.ROLE_ORDER,
+        _ANY_REFUSAL,
+        r"unexpected role .{1,20} after role|roles must alternate|expected last role|must end with a user"
+        r"|only allowed for messages with role|assistant message prefill",
+    ),
     (Cause.IMAGE_TOO_NARROW, _ANY_REFUSAL, r"aspect.ratio"),
     (
         Cause.IMAGE_TOO_SMALL,

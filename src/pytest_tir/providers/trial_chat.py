@@ -32,6 +32,7 @@ class TrialChat:
         self._asked_max_pixels = self._max_pixels = max_pixels
         self._shortest_side, self._widest_ratio = 1, math.inf
         self._sent: dict[Picture, Picture] = {}
+        self._seen: set[Picture] = set()  # these keep their size, because the model may have named places in them
 
     def ask(self, conversation: Conversation) -> Reply:
         while True:
@@ -44,6 +45,7 @@ class TrialChat:
             sent = replace(conversation, messages=messages)
             try:
                 self.replies.append(self._client.request(sent, self.form))
+                self._seen.update(conversation.pictures)
                 return self.replies[-1]
             except Fault as fault:
                 if fault.cause is Cause.FILTERED:
@@ -53,9 +55,9 @@ class TrialChat:
                 # Our own token limit gives way before an image does, and comes back for a smaller image.
                 if form := self.form.for_one_trial(fault):
                     self.form = form
-                elif self._refit(fault, sent.pictures):
+                elif self._refit(fault, [self.as_sent(new) for new in conversation.pictures if new not in self._seen]):
                     self.form = replace(self.form, limit=self._client.connection.form.limit)
-                    self._sent.clear()
+                    self._sent = {picture: self._sent[picture] for picture in self._seen}
                 else:
                     raise
 

@@ -17,7 +17,15 @@ from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import Request, Setup
 from pytest_tir.core.text import well_formed
 from pytest_tir.providers.api import Connection
-from pytest_tir.providers.probe import QUESTION, WORDS, Probe, judge_connection, probe, refuse_all_thinking, word_picture
+from pytest_tir.providers.probe import (
+    QUESTION,
+    WORDS,
+    Probe,
+    judge_connection,
+    probe,
+    refuse_all_thinking,
+    word_picture,
+)
 from pytest_tir.scoring.judge import judge_prompt
 from pytest_tir.tools.agent import Agent
 
