@@ -67,6 +67,12 @@ def test_it_is_throttled_far_less_than_a_fixed_level():
     assert Simulation(server).throttled < Simulation(server, 16).throttled / 5
 
 
+def test_refused_requests_wait_while_the_accepted_ones_take_minutes():
+    run = Simulation(Server(seconds=180, at_once=5), samples=30)
+    assert [level for _, replies, level in run.levels if not replies][-1] == 5
+    assert run.now < 1.05 * 6 * 180
+
+
 def test_it_comes_down_on_a_server_that_loses_its_capacity():
     run = Simulation(Server(slots=64, halfway={"slots": 4}), samples=4000)
     assert run.peak >= 64

@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pytest_tir.core.faults import Cause, Fault
-from pytest_tir.runner.level_search import MAX_LEVEL, START_LEVEL, LevelSearch, Stage, StreamClimb, Timing
+from pytest_tir.runner.level_search import FEWEST_SIGNS, MAX_LEVEL, START_LEVEL, LevelSearch, Stage, StreamClimb, Timing
 
 __all__ = ["MAX_LEVEL", "START_LEVEL", "Concurrency", "Request"]
 
+_ACCEPTED_SECONDS = 10  # a server refuses sooner than this
 
-@dataclass
+
+@dataclass(eq=False)
 class Request:
     """One attempt to get a reply."""
 
@@ -44,7 +46,7 @@ class Concurrency:
     ) -> None:
         """A `level` of None is `auto`. `check_stop` may raise, which ends a request's wait for its turn."""
         self.is_auto = level is None
-        self.in_flight = 0
+        self._requests: set[Request] = set()
         self._request_timeout, self._check_stop, self._clock = request_timeout, check_stop, clock
         self._room = threading.Condition()
         self._search = LevelSearch(level or START_LEVEL, request_timeout, clock())
@@ -54,6 +56,10 @@ class Concurrency:
     @property
     def level(self) -> int:
         return self._search.stage.level
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._requests)
 
     @contextmanager
     def request(self) -> Iterator[Request]:
@@ -65,21 +71,22 @@ class Concurrency:
             while self.is_auto and self.in_flight >= self.level:
                 self._check_stop()
                 self._room.wait(0.1)
-            self.in_flight += 1
-            request = Request(self, self._search.stage, self._clock(), self.in_flight)
+            request = Request(self, self._search.stage, self._clock(), self.in_flight + 1)
+            self._requests.add(request)
             request.stage.pending += 1
         try:
             yield request
         except Fault as fault:
             with self._room:
-                request.stage.throttled += fault.cause is Cause.THROTTLED
-                if self.is_auto and self._is_from_crowding(request, fault.cause):
+                if self.is_auto and fault.cause is Cause.THROTTLED:
+                    self._count_refusal(request)
+                elif self.is_auto and self._is_from_crowding(request, fault.cause):
                     self._make_room(request)
                     raise Fault(Cause.THROTTLED, fault.detail, fault.status, fault.wait) from fault
             raise
         finally:
             with self._room:
-                self.in_flight -= 1
+                self._requests.remove(request)
                 request.stage.pending -= 1
                 self._streams.streaming -= request.first_token is not None
                 self._room.notify(self.level - self.in_flight)
@@ -102,6 +109,15 @@ class Concurrency:
                 if request.stage is self._search.stage:
                     self._search.review(now)
             request.in_flight = round((request.in_flight + self.in_flight) / 2)
+
+    def _count_refusal(self, request: Request) -> None:
+        """A stage waits for replies. While those take minutes, refused requests should wait too, and not knock."""
+        request.stage.throttled += 1
+        long_ago = self._clock() - _ACCEPTED_SECONDS
+        if self._last_reply < long_ago and request.stage.throttled >= FEWEST_SIGNS:
+            accepted = sum(other.started < long_ago for other in self._requests)
+            if self.in_flight - accepted == 1 and 0 < accepted < self.level:
+                self._search.hold(accepted, self._clock())
 
     def _is_from_crowding(self, request: Request, cause: Cause) -> bool:
         if self.level == 1 and request.started >= self._last_cut:

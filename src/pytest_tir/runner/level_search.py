@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 START_LEVEL = 16
 MAX_LEVEL = 256
+FEWEST_SIGNS = 8  # replies and refusals, before a stage is judged
 _GAIN = 1.15  # what twice the requests must add to the throughput, to be worth their load
 _CHANGE = 1.5  # throughput that moves by this factor at one level means that the server has changed
 _HEADROOM = 1.5  # the capacity lies between the best level and its double, and too few requests cost more than too many
@@ -87,7 +88,8 @@ class LevelSearch:
     def review(self, now: float) -> None:
         """Ends the present stage if its replies say enough."""
         stage = self.stage
-        if len(stage.replies) + stage.throttled < max(8, stage.level / 2) or now - stage.started < _SHORTEST_STAGE:
+        signs = len(stage.replies) + stage.throttled
+        if signs < max(FEWEST_SIGNS, stage.level / 2) or now - stage.started < _SHORTEST_STAGE:
             return
         self._quickest_pace = min(self._quickest_pace, stage.quick_pace)
         if stage.throttled:
