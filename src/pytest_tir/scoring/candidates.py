@@ -4,133 +4,127 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pytest_tir.scoring.cleaning import BOX_OPEN
-from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Sentence, Statement, ends
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, clause_around, follows, holding, is_denied
+from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, content_words, cue, ends
+from pytest_tir.scoring.scorers.base import DENIED, UNDECIDED, Mention, Scorer, around, clause_around, holding
 
-_CONCLUDES = re.compile(
+# In these cues @ is the candidate.
+_CUES = {
+    "endorsed": cue(
+        r"(?:\b(?:I|we)(?:'d| would| will|'ll)? (?:say|think|believe|get|make it|lean towards?|favou?r|estimate)"
+        r"|(?:guess|estimate|pick|choice|fit|match|bet) (?:is|would be)|(?:closest|closer|nearest) (?:to|is)|must be"
+        r"|match(?:es|ing)|correspond(?:s|ing) to|leav(?:es|ing)|go(?:ing)? with|so (?:it is|it's|that's)|最接近的?是?"
+        r"|对应)(?: (?:it's|it is|about|around|only|option|choice))*[ *(\"]*(?:选项 ?)?@",
+        r"@(?:[):.*][^—]*(?:—| - ))?(?:[ *):,-]|\([^()]*\))*(?:(?:is|are|seems|looks|appears|remains|would|must|to|be"
+        r"|the|my|only|one|that|which|this|\w+ly)\b[ *]*)*(?:correct|right(?! [a-z])|best|closest|nearest|answer|valid"
+        r"|fits|matches|works|reaches|succeeds|solves|leads out|mo(?:re|st) (?:likely|probable|plausible|accurate))\b",
+        r"@选?项?是?(?:正确|符合|最接近)|@[^✗❌]*[✓✔✅←]",
+    ),
+    "aside": cue(
+        r"\b(?:because|since|(?:al)?though|whereas|while|unlike|given|compared|despite|versus|including|out of|among"
+        r"|with|of which|plus|when|followed by|as(?= @| option| the| it))\b[^,;:]*@",
+        r"\((?!@\))[^()]*@|因为[^,]*@|@.*, but\b|; the .*@",
+    ),
+}
+_CONCLUDES = cue(
     r"^\W*(?:so|finally|overall|altogether|ultimately|in (?:all|short|sum\w*|total)|to sum\w*|summary|result|verdict"
-    r"|total|th(?:at|is) (?:makes|gives|leaves|means|puts|corresponds))\b"
-    r"|\b(?:therefore|thus|hence|conclu(?:de|sion)|final (?:count|tally|total))\b|因此|所以|综上|故|结论",
-    re.IGNORECASE,
+    r"|(?:the )?total|th(?:at|is) (?:makes|gives|leaves|means|puts|corresponds))\b",
+    r"\b(?:therefore|thus|hence|conclu(?:de|sion)|final (?:count|tally|total))\b|因此|所以|综上|故|结论",
 )
-_HEDGES = re.compile(
-    r"\b(?:(?:could|might|may|can|would)(?: \w+)? (?:also|easily|look|seem|argue|think|suggest|mistake\w*|have)"
-    r"|(?:might|may|could) (?:be|vary|differ)|also (?:be|seems?|looks?|poss\w+)|plausible|tempting|runner-up|distractor"
-    r"|similar|conceivable|(?:is|a) close\b(?! to)|second[- ](?:best|closest)|next[- ](?:best|closest)|alternative\w*"
-    r"|at first|initial\w*|first (?:glance|guess|impression|pass)|earlier|previously|typical\w*|usually|normally"
-    r"|not(?:e|ing)|keep in mind|for (?:reference|comparison)|let me(?! know)|let's|need to|if|unless|whether|otherwise"
-    r"|suppose|depending)\b|\?\W*$|如果|也可能|乍",
-    re.IGNORECASE,
+_HEDGES = cue(
+    r"\b(?:could|might|may|can|would)(?: \w+)? (?:also|easily|look|seem|argue|think|suggest|mistake\w*|have)\b",
+    r"\b(?:(?:might|may|could) (?:be|vary|differ)|also (?:be|seems?|looks?|poss\w+)|plausible|conceivable|tempting)\b",
+    r"\b(?:runner-up|distractor|similar|(?:is|a) close(?! to)|(?:second|next)[- ](?:best|closest)|alternative\w*)\b",
+    r"\b(?:at first|initial\w*|first (?:glance|guess|impression|pass)|earlier|previously|typical\w*|usually"
+    r"|normally)\b",
+    r"\b(?:note|keep in mind|for (?:reference|comparison)|let me(?! know)|let's|need to|to determine)\b|\?\W*$",
+    r"\b(?:if|unless|whether|otherwise|suppose|depending)\b|如果|也可能|乍",
 )
-_ASIDE = re.compile(
-    r"\((?![A-Z]\))[^()]*\)|\b(?:because|since|although|though|whereas|while|unlike|given|compared|despite|versus"
-    r"|including|out of|among|with|of which|plus|when|followed by|as(?= [A-Z] | option| the| it))\b(?:[^,;:]|,(?=\d))*"
-    r"|因为[^,]*|^.*(?=, but\b)|; the .*",
-    re.IGNORECASE,
+_FILLER = cue(r"(?:\W|\b(?:about|approx|around|most|\w+ly|therefore|option|choice|letter|still)\b|选项|大?约)*")
+# Words that narrow no question.
+_NEUTRAL = content_words(
+    "i we you they them see seen count find found show appear contain visible present clearly distinct exactly only "
+    "total all about so therefore thus here no none nobody s"
 )
-_ENDORSED_BEFORE = re.compile(
-    r"(?:\b(?:I|we)(?:'d| would| will|'ll)? (?:say|think|believe|get|make it|lean towards?|favou?r|estimate|settle on)"
-    r"|(?:guess|estimate|pick|choice|fit|match|bet) (?:is|would be)|clos(?:est|er) (?:to|is)|nearest (?:to|is)"
-    r"|matches|matching|correspond(?:s|ing) to|leav(?:es|ing)|(?:go|going|goes) with|must be|so (?:it is|it's|that's)"
-    r"|最接近的?是?|对应)(?: (?:it's|it is|about|around|only|option|choice))*[ *(\"]*(?:选项 ?)?$",
-    re.IGNORECASE,
-)
-_ENDORSED_AFTER = re.compile(
-    r"(?:[):.*][^—]{0,300}(?:—| - ))?(?:[ *):,-]|\([^()]{1,40}\))*(?:(?:is|are|seems|looks|appears|remains|would|must"
-    r"|to|be|the|my|only|one|that|which|this|\w+ly)\b[ *]*)*(?:(?:correct|right(?! [a-z])|best|closest|nearest|answer"
-    r"|valid|fits|matches|works|reaches|succeeds|solves|leads (?:out|to the (?:exit|goal|green))|(?:more"
-    r"|most) (?:likely|probable|plausible|accurate))\b|选?项?是?(?:正确|符合|最接近))|[^✗❌]*[✓✔✅←]",
-    re.IGNORECASE,
-)
-_FILLER = re.compile(
-    r"(?:\W|\b(?:about|approx\w*|around|roughly|exactly|most|likely|probably|clearly|therefore|option|choice|letter"
-    r"|still|indeed|actually)\b|选项|大?约)*",
-    re.IGNORECASE,
-)
+_ANSWERS = {"asked", "letter", "named", "emphasised", "alone", "declines"}
 
 
 @dataclass(frozen=True)
 class Candidate:
     value: str  # an answer, or UNDECIDED where the passage declines or offers several
     start: int  # of its passage
-    evidence: frozenset[str]  # names in extract.WEIGHTS
+    evidence: set[str]  # names in extract.WEIGHTS
 
 
 def gather(response: Response, scorer: Scorer) -> list[Candidate]:
     is_bare = len(response.lines) == 1 and not (response.statements or response.corrections or response.cut_off)
     if is_bare and (value := scorer.read_alone(response.text[:3000])):
-        return [Candidate(value, 0, frozenset(["bare"]))]
+        return [Candidate(value, 0, {"bare"})]
     found: list[Candidate] = []
+    last: list[Candidate] = []
     for statement in response.statements:
-        stated = _stated(statement, response, scorer)
-        differs = (
+        stated = _in_statement(statement, response, scorer)
+        if (
             statement.is_alternative
-            and found
+            and last
             and stated
-            and any(c.value != stated[0].value for c in found if c.start == found[-1].start)
-        )
-        found += [replace(stated[0], value=UNDECIDED)] if differs else stated
+            and last[0].value != stated[0].value
+            and "leads" in last[0].evidence
+        ):
+            stated = [Candidate(UNDECIDED, statement.start, stated[0].evidence)]
+        found, last = found + stated, stated
     if response.is_unfinished or not response.sentences:
         return found
     for name, value in (("listed", scorer.read_layout(response)), ("implied", scorer.read_implied(response))):
-        found += [Candidate(value, response.sentences[-1].start, frozenset([name]))] if value else []
-    denied: set[str] = set()
-    for sentence in reversed(response.sentences):
-        for value, evidence in _read(sentence.text, scorer, sentence.is_edge_line):
-            evidence |= _around(sentence, scorer) | holding(denied=value in denied)
-            is_an_answer = evidence & {"asked", "letter", "named", "emphasised", "alone", "declines"} or (
-                "counted" in evidence and scorer.has_the_questions_words(sentence.text, share=0.3)
-            )
-            is_direct = sentence.is_first and is_an_answer and not evidence & {"part", "working", "hedged"}
-            found.append(Candidate(value, sentence.start, frozenset(evidence | holding(direct=is_direct))))
-        denied |= {mention.value for mention in scorer.find(sentence.text) if is_denied(sentence.text, mention)}
-    return found
+        found += [Candidate(value, response.sentences[-1].start, {name})] if value else []
+    return found + list(_in_sentences(response, scorer))
 
 
-def _stated(statement: Statement, response: Response, scorer: Scorer) -> list[Candidate]:
+def _in_statement(statement: Statement, response: Response, scorer: Scorer) -> list[Candidate]:
     text, start = statement.text, statement.start
-    following = Response(response.text[start:][:6000].partition(BOX_OPEN)[0])
-    readings: list[tuple[str, set[str]]]
-    if not statement.boxed and not response.cut_off and (value := scorer.read_announced(statement, following)):
-        readings = [(value, {"leads"})]
-    elif (
-        not statement.boxed
-        and len({scorer.read_alone(s.text) for s in following.sentences[:2] if s.is_item} - {None}) > 1
-    ):
-        readings = []  # the marker heads a list of possibilities
-    elif value := scorer.read_alone(text):
-        readings = [(value, {"leads"})]
-    elif statement.boxed and len((inner := Response(text)).sentences) > 1:
+    following = Response("" if statement.boxed else response.text[start:][:6000].partition(BOX_OPEN)[0])
+    announced = following.text and not response.cut_off and scorer.read_announced(statement, following)
+    if not announced and len({scorer.read_alone(s.text) for s in following.sentences[:2] if s.is_item} - {None}) > 1:
+        return []  # the marker heads a list of possibilities
+    if value := announced or scorer.read_alone(text):
+        return [Candidate(value, start, {"stated", "leads"})]
+    if statement.boxed and len((inner := Response(text)).sentences) > 1:
         # Some models put their whole explanation in the answer tag.
         return [Candidate(c.value, start + c.start, c.evidence | {"stated"}) for c in gather(inner, scorer)]
-    else:
-        readings = list(_read(text, scorer, is_stated=True))
-    if not readings and statement.boxed and re.search(r"\w", text) and text.lower() != "answer":
-        readings = [(UNDECIDED, {"leads"})]
-    return [Candidate(value, start, frozenset({"stated", *evidence})) for value, evidence in readings]
+    found = [Candidate(value, start, evidence | {"stated"}) for value, evidence in _read(text, scorer, is_stated=True)]
+    is_unreadable = statement.boxed and not found and re.search(r"\w", text) and text.lower() != "answer"
+    return [Candidate(UNDECIDED, start, {"stated", "leads"})] if is_unreadable else found
 
 
-def _around(sentence: Sentence, scorer: Scorer) -> set[str]:
-    """The evidence that a sentence gives to everything in it."""
-    return holding(
-        opening=sentence.is_first,
-        closing=sentence.is_last,
-        item=sentence.is_item,
-        concluded=any(map(_CONCLUDES.search, (sentence.text, sentence.lead))),
-        asked=scorer.has_the_questions_words(f"{sentence.lead} {sentence.text}"),
-    )
+def _in_sentences(response: Response, scorer: Scorer) -> Iterator[Candidate]:
+    """From the last sentence to the first, since what comes later can reject a candidate or carry its working on."""
+    denied: set[str] = set()
+    is_closing, goes_on = True, False
+    for sentence in reversed(response.sentences):
+        text, alone = sentence.text, sentence.is_edge_line and scorer.read_alone(sentence.text)
+        readings = [(alone, holding(alone=True, emphasised="**" in text))] if alone else list(_read(text, scorer))
+        concludes = _CONCLUDES.search(text) or _CONCLUDES.search(sentence.lead)
+        for value, evidence in readings:
+            evidence |= holding(
+                opening=sentence.is_first,
+                closing=is_closing,
+                item=sentence.is_item,
+                concluded=concludes and not goes_on,
+                asked=scorer.question.share_in(f"{sentence.lead} {text}") > 0.6,
+                denied=value in denied,
+            )
+            answers = evidence & _ANSWERS or ("counted" in evidence and scorer.question.share_in(text) > 0.3)
+            is_direct = sentence.is_first and answers and not evidence & {"part", "working", "hedged"}
+            yield Candidate(value, sentence.start, evidence | holding(direct=is_direct))
+        is_closing &= not readings
+        goes_on |= any(("calculated" in each or concludes) and "hedged" not in each for _, each in readings)
+        denied |= {mention.value for mention in scorer.find(text) if DENIED.search(around(text, mention))}
 
 
-def _read(
-    text: str, scorer: Scorer, is_edge_line: bool = False, is_stated: bool = False
-) -> Iterator[tuple[str, set[str]]]:
+def _read(text: str, scorer: Scorer, is_stated: bool = False) -> Iterator[tuple[str, set[str]]]:
     """Each answer that a sentence holds, with the evidence of the words next to it."""
-    if is_edge_line and (value := scorer.read_alone(text)):
-        yield value, {"alone"} | holding(emphasised="**" in text)
-        return
     mentions = ends(scorer.offered(text, is_stated), 6)
     if declined := REJECTS_THE_OPTIONS.search(text) or GIVES_UP.search(text):
         # A sentence may decline and then answer after all, or the other way round.
@@ -139,22 +133,30 @@ def _read(
         mentions = [m for m in mentions if (turn and m.start > turn.start()) or (concedes and m.end < declined.start())]
         if not mentions:
             yield scorer.read_refusal(text) or UNDECIDED, holding(leads=is_stated, declines=True)
-    shared = [len(scorer.words_of_the_question(clause_around(text, mention))) for mention in mentions]
-    for mention, count in zip(mentions, shared, strict=True):
-        leads = is_stated and _FILLER.fullmatch(text, 0, mention.start)
-        evidence = holding(leads=leads, further=max(shared) > max(1, count), restates=scorer.restates(text, mention))
-        yield mention.value, evidence | _beside(text, mention) | scorer.evidence(text, mention)
+    clauses = [clause_around(text, mention) for mention in mentions]
+    shared = [len(scorer.question.words.intersection(content_words(clause))) for clause in clauses]
+    for mention, clause, count in zip(mentions, clauses, shared, strict=True):
+        evidence = {name for name, pattern in _CUES.items() if pattern.search(around(text, mention))}
+        evidence |= scorer.evidence(text, mention) | holding(
+            leads=is_stated and _FILLER.fullmatch(text, 0, mention.start),
+            emphasised=_is_bold(text, mention),
+            hedged=_HEDGES.search(clause),
+            further=max(shared) > max(1, count),
+            restates=_restates(clause, scorer),
+        )
+        yield (
+            mention.value,
+            evidence - holding(aside="endorsed" in evidence, part="restates" in evidence and len(mentions) < 3),
+        )
 
 
-def _beside(text: str, mention: Mention) -> set[str]:
-    def is_inside(pattern: re.Pattern[str]) -> bool:
-        return any(match.start() <= mention.start < match.end() for match in pattern.finditer(text))
+def _is_bold(text: str, mention: Mention) -> bool:
+    """A bold label before a colon is a heading, and no emphasis."""
+    return bool(text.count("**", 0, mention.start) % 2) and not re.match(r"[^*]*(?::\*\*|\*\*:)", text[mention.start :])
 
-    endorsed = follows(_ENDORSED_BEFORE, text, mention) or _ENDORSED_AFTER.match(text, mention.end)
-    return holding(
-        emphasised=text.count("**", 0, mention.start) % 2
-        and not re.match(r"[^*]*:\*\*|[^*]*\*\*:", text[mention.start :]),
-        endorsed=endorsed,
-        aside=is_inside(_ASIDE) and not endorsed,
-        hedged=_HEDGES.search(clause_around(text, mention)),
-    )
+
+def _restates(clause: str, scorer: Scorer) -> bool:
+    """Whether the clause speaks of what was asked, and of nothing narrower."""
+    question, words = scorer.question, {word for word in content_words(clause) if not word.isdigit()}
+    is_whole = question.subject in words if question.subject else question.share_in(clause) > 0.6
+    return is_whole and words <= question.words.union(_NEUTRAL)

@@ -34,6 +34,7 @@ WEIGHTS = {
     "unit": 3,  # in the unit or the form that was asked for
     "letter": 3,  # an option's letter, and not just its text
     "named": 1,  # an option's text, if that is more than a number
+    "calculated": 3,  # the result of a calculation
     "result": 2,  # after "is", "shows" or "="
     "declines": 2,  # it says that there is no answer
     "implied": 1,  # given without being named, as when a yes-or-no question comes back as a statement
@@ -45,7 +46,7 @@ WEIGHTS = {
     "working": -8,  # "each tick is 2", "the scale ends at 100"
     "label": -9,  # "Gate 7", or a year or a percentage where a count was asked for
     # How firmly it is said
-    "hedged": -7,  # "could also be", "if", "at first glance"
+    "hedged": -6,  # "could also be", "if", "at first glance"
     "denied": -8,  # a later sentence rejects it
 }
 # An answer needs this weight.
@@ -81,11 +82,10 @@ def extract(scorer: Scorer, response: str, cut_off: bool = False) -> Extraction:
     rivals = [candidate for candidate in ranked if candidate.value != best.value]
     if any(_is_level_with(rival, best) for rival in rivals):
         return Extraction(None)
-    is_contested = any(
-        weight(best) - weight(rival) < SURE_LEAD or (rival.start > best.start and weight(rival) >= SURE)
-        for rival in rivals
-    )
-    is_sure = weight(best) >= SURE and not is_contested and not best.evidence & _DOUBTFUL
+    # Only a marker can surely overrule what came before it, and not even a marker a firm answer after it.
+    others = [c for c in candidates if c.value != best.value and (c.start >= start or "stated" not in best.evidence)]
+    is_close = any(weight(best) - weight(c) < SURE_LEAD or (c.start > best.start and weight(c) >= SURE) for c in others)
+    is_sure = weight(best) >= SURE and not is_close and not best.evidence & _DOUBTFUL
     return Extraction(best.value, next((name for name in _STRATEGIES if name in best.evidence), "mentioned"), is_sure)
 
 
@@ -106,9 +106,8 @@ def _is_level_with(rival: Candidate, best: Candidate) -> bool:
     """Two answers on the same footing are no answer: in one breath, in one list, or as parts of a sum."""
     shared, gap = rival.evidence & best.evidence, weight(best) - weight(rival)
     if "part" in shared and not best.evidence & {"stated", "emphasised", "total", "concluded"}:
-        return (
-            rival.value != UNDECIDED and "other_thing" not in rival.evidence and (rival.start == best.start or gap < 4)
-        )
+        is_alike = rival.value != UNDECIDED and "other_thing" not in rival.evidence
+        return is_alike and (rival.start == best.start or gap < WEIGHTS["restates"])
     if shared & {"item", "hedged"}:
         return rival.evidence - _PLACES == best.evidence - _PLACES
     return not gap and rival.start == best.start and "result" not in shared

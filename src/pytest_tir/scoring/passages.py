@@ -14,6 +14,11 @@ MAX_PASSAGE_LENGTH = 1500
 MAX_PASSAGES = 40
 _Item = TypeVar("_Item")
 
+
+def cue(*phrases: str) -> re.Pattern[str]:
+    return re.compile("|".join(phrases), re.IGNORECASE)
+
+
 _MARKER = re.compile(
     # The first letter of every alternative. Looking for these first makes the search four times as fast.
     rf"(?=[{BOX_OPEN}abcdfimr答正故应所因])(?:(?P<box>{BOX_OPEN})"
@@ -27,55 +32,49 @@ _MARKER = re.compile(
     r"|(?:答案|正确的?选项)\**(?:应该?)?(?:[是为选]:?|:|(?=\n))|(?:故|应|所以|因此)选择?:?)",
     re.IGNORECASE,
 )
-_HYPOTHETICAL = re.compile(
-    r"(?:\b(?:if|whether|unless|suppose)\b[^.,:\n]*"
-    r"|\b(?:classic|(?:original|standard|usual) (?:version|riddle|puzzle)|many people|intuitive|tempting"
-    r"|naive)\b[^.:\n]*|\b(?:initial|previous|earlier|wrong|incorrect|example|sample|your(?: final)?|no) \**)$",
-    re.IGNORECASE,
+_HYPOTHETICAL = cue(
+    r"\b(?:if|whether|unless|suppose)\b[^.,:\n]*$|\b(?:initial|previous|earlier|wrong|incorrect|example|sample"
+    r"|no) \**$",
+    r"\b(?:classic|(?:original|standard|usual) (?:version|riddle|puzzle)|many people|intuitive|tempting"
+    r"|naive)\b[^.:\n]*$",
+    r"\byour(?: final)? \**$",
 )
-_OR_BEFORE = re.compile(
-    r"\bor\W+(?:(?:maybe|possibly|perhaps|else|the|answer|is|different_patches)\W*)+$", re.IGNORECASE
-)
-_CONDITION = re.compile(r"\b(?:if|otherwise|had)\b[^.\n]*$", re.IGNORECASE)
+_OR_BEFORE = cue(r"\bor\W+(?:(?:maybe|possibly|perhaps|else|the|answer|is|different_patches)\W*)+$")
+_CONDITION = cue(r"\b(?:if|otherwise|had)\b[^.\n]*$")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?。])(?:(?<!。)(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d])"
     r"|(?<=[a-z][.!?]) (?=\d)|(?<=。))|(?<=\w\w[.!?]\*\*) (?=[A-Z(])"
 )
 _BULLET = re.compile(r"^(?:[-*•] |\**\d{1,2}[.)]\** |\|)")
 _LEAD = re.compile(r":\**$|^#|^\*\*[^*]*\*\*$")
-_FRAME = re.compile(
-    r"#|\W*(?:let me know|(?:I )?hope|feel free|would you like|if you(?:'d| want| need| like)|sure\b)", re.I
-)
 _OPTION_LINE = re.compile(r"[*#( ]*(?:Option )?([A-Z])\**[.):]")
-_DOUBTS = re.compile(
-    r"\b(?:wait|hmm+|but|however|actually|let me(?! know)|let's|maybe|check|verify)\b|等等|但是|不过", re.I
-)
-
-_CORRECTS = re.compile(
-    r"\b(?:wait\b|hmm+, no|actually,|^actually|(?:is|are|'s) actually \**\d|correction\b|scratch that|on second thought"
-    r"|I was wrong|my mistake|I mis(?:counted|read|sed)|(?:on|upon|after) (?:a )?(?:closer|second|reflection"
-    r"|re-?(?:check|count|exam))|look(?:ing)? (?:again|closer|more)|re-?(?:checking|counting)|let(?: me"
-    r"|'s) (?:re-?(?:check|count|exam|consider|evaluat|calc|do)|double))|(?:(?:that|which) makes|making(?: it)?"
-    r"|bringing the \w+ to) \**\d|, so \**\d+\**\.$|等等|更正",
-    re.IGNORECASE,
+_DOUBTS = cue(r"\b(?:wait|hmm+|but|however|actually|let me(?! know)|let's|maybe|check|verify)\b|等等|但是|不过")
+_CORRECTS = cue(
+    r"\b(?:wait\b|hmm+, no|actually,|(?:is|are|'s) actually \**\d|correction\b|scratch that|on second thought)"
+    r"|^actually",
+    r"\b(?:I was wrong|my mistake|I mis(?:counted|read|sed)|re-?(?:checking|counting)|look(?:ing)? (?:again|closer"
+    r"|more))",
+    r"\b(?:on|after) (?:a )?(?:closer|second|reflection)|\blet(?: me|'s) (?:re-?(?:check|count|exam|cons|eval|calc|do)"
+    r"|double)",
+    r"(?:(?:that|which) makes|making(?: it)?|bringing the \w+ to) \**\d|, so \**\d+\**\.$|等等|更正",
 )
 _BREAKS_OFF = re.compile(r"[,{(=+\\]$|\b(?:the|a|of|to|is|and|in|that|with|we|I)$")
-REJECTS_THE_OPTIONS = re.compile(
-    r"\b(?:none|neither) (?:of (?:the|these|them)|option|choice)\b|^\W*none\W*$|\bno (?:valid|correct) (?:option|path"
-    r"|route|choice)|\bnot (?:\w+ )?(?:among|listed|(?:in|one of) the (?:\w+ )?(?:options|choices))"
-    r"|(?:mistake|error) in the (?:\w+ )?(?:question|problem|options)|都不(?:正确|对)",
-    re.IGNORECASE,
+REJECTS_THE_OPTIONS = cue(
+    r"\b(?:none|neither) (?:of (?:the|these|them)|option|choice)\b|\bno (?:valid|correct) (?:option|path|route|choice)",
+    r"^\W*none\W*$|\bnot (?:\w+ )?(?:among|listed|(?:in|one of) the (?:\w+ )?(?:options|choices))",
+    r"(?:mistake|error) in the (?:\w+ )?(?:question|problem|options)|都不(?:正确|对)",
 )
-GIVES_UP = re.compile(
-    r"\bN/A\b|not applicable|try again|I(?: would|'d)? need an? |(?:not|n't|failed to) load|\bno idea|(?:no"
-    r"|any) (?:image|picture|photo) (?:\w+ )?(?:attach|provid|upload)|^\W*(?:unknown|unclear)\b|\bdon't know"
-    r"|please provide|(?:(?:could|can) you|please) (?:\w+ )?(?:send|share|upload|re-?upload|attach|provide)|无法(?:确定"
-    r"|判断|回答|计算|识别)|(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to"
-    r"|no way to|too \w+ to)(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|identif|read|locat|calculat"
-    r"|solv|view|(?:see|find)(?! an?y? (?!image|picture|photo))|make out|look at|access|analy[sz]|process|proceed|help"
-    r"|comput|give|assist|complete|reconstruct)|\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)|need(?:s"
-    r"|ed)? (?:more|additional)|no(?: specific)?) (?:information|context|data|details)",
-    re.IGNORECASE,
+GIVES_UP = cue(
+    r"\bN/A\b|not applicable|^\W*(?:unknown|unclear)\b|\bdon't know|\bno idea|无法(?:确定|判断|回答|计算|识别)",
+    r"try again|\bI(?: would|'d)? need an? |(?:(?:could|can) you|please) (?:\w+ )?(?:send|share|\S*upload|attach"
+    r"|provide)",
+    r"(?:not|n't|failed to) load|(?:no|any) (?:image|picture|photo) (?:\w+ )?(?:attach|provid|upload)",
+    r"(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to|no way to|too \w+ to)"
+    r"(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|identif|read|locat|calculat|solv|view|make out"
+    r"|look at|access|analy|proce|help|comput|give|assist|complete|reconstruct|(?:see|find)(?! an?y? (?!image|picture"
+    r"|photo)))",
+    r"\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)|need(?:s|ed)? (?:more|additional)|no(?: specific)?) "
+    r"(?:information|context|data|details)",
 )
 _FUNCTION_WORDS = frozenset(
     "a an the is are was were be do does did can could will would has have of in on at to for from by "  # noqa: SIM905
@@ -125,8 +124,7 @@ class Sentence:
     lead: str  # the heading, or the line with a colon, that it directly follows
     is_item: bool
     is_edge_line: bool  # it starts the first line or the last
-    is_first: bool = False
-    is_last: bool = False
+    is_first: bool  # headings aside
 
 
 @dataclass(frozen=True)
@@ -144,22 +142,18 @@ class Response:
         lines = ends([line for line in re.finditer(".+", self.text) if re.search(r"\w", line[0])], 2 * MAX_PASSAGES)
         texts = ["", *(line[0] for line in lines), ""]
         items = _items(texts)
-        found = []
+        found: list[Sentence] = []
+        is_first = True
         for index, line in enumerate(lines, 1):
-            is_item = index in items
+            is_item, start = index in items, line.start()
             lead = texts[index - 1][-200:] if not is_item and _LEAD.search(texts[index - 1][-200:]) else ""
             is_edge = index in (1, len(lines)) and not is_item
-            start = line.start()
-            for text in _SENTENCE_END.split(
-                line[0] if not is_item and re.match(r"(?!1\.)\d", line[0]) else _BULLET.sub("", line[0])
-            ):
-                if text.strip():
-                    found.append(Sentence(text[-MAX_PASSAGE_LENGTH:], start, lead, is_item, is_edge))
+            is_an_answer = not is_item and re.match(r"(?!1\.)\d", line[0])  # "9. All but nine ran away."
+            for text in filter(str.strip, _SENTENCE_END.split(line[0] if is_an_answer else _BULLET.sub("", line[0]))):
+                found.append(Sentence(text[-MAX_PASSAGE_LENGTH:], start, lead, is_item, is_edge, is_first))
                 start, lead, is_edge = start + len(text) + 1, "", False
-        found = ends(found, MAX_PASSAGES)
-        # A heading before the first sentence, or a courtesy after the last, does not take its place.
-        body = [index for index, sentence in enumerate(found) if not _FRAME.match(sentence.text)] or [0]
-        return [replace(s, is_first=index == body[0], is_last=index == body[-1]) for index, s in enumerate(found)]
+                is_first &= bool(re.match(r"#|(?:Sure|Okay|Certainly)\W*$", text))
+        return ends(found, MAX_PASSAGES)
 
     @cached_property
     def corrections(self) -> list[int]:

@@ -37,6 +37,10 @@ class Question:
     def words(self) -> set[str]:
         return set(content_words(self.asking))
 
+    def share_in(self, text: str) -> float:
+        """How many of the question's words the text has, from 0 to 1."""
+        return len(self.words.intersection(content_words(text))) / max(1, len(self.words))
+
     @cached_property
     def subject(self) -> str | None:
         """The word "difference" in "what is the difference between"."""

@@ -10,23 +10,22 @@ from string import ascii_uppercase
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
 from pytest_tir.scoring.numerals import find_numbers
-from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, follows, holding
+from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, cue
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, around, holding
 from pytest_tir.scoring.scorers.yes_no import restated
 
 _LETTER = re.compile(
     r"(?<![A-Za-z\d°∠△_^'#-])(?:[A-Z]|(?<=\()[a-h](?=\))|(?<=[Oo]ption )[a-h])(?![A-Za-z\d_'°-]|\.[A-Za-z]\.)"
 )
-_LETTER_RUN = re.compile(r"\b[DLRU](?:[, →-]{1,3}[DLRU]\b)+")
-_WORD_AFTER = re.compile(
-    r" \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works"
-    r"|leads|hits|goes|appears|shows)\b)[a-z\d\"]"
+_MOVES = re.compile(r"\b(?:D[, →-]{1,3}){0,200}[LRU](?:[, →-]{1,3}[DLRU]\b)+|\b(?:D[, →-]{1,3}){1,200}[LRU]\b")
+# In these cues @ is the letter.
+_IS_A_WORD = re.compile(
+    r"@ \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works|leads|hits|goes|appears"
+    r"|shows)\b)[a-z\d\"]"
 )
-_NAMES_A_THING = re.compile(r"\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) $|[点角]$", re.IGNORECASE)
-_NAMES_AN_OPTION = re.compile(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**$|\($", re.IGNORECASE)
-_RESULT_BEFORE = re.compile(
-    r"(?:\b(?:is|be|so|it's|reads?|says|shows?)|[=≈→为是])(?: about| approximately| option)?[ *(\"]*$", re.IGNORECASE
-)
+_NAMES_A_THING = cue(r"(?:\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) |[点角]|\d )@")
+_NAMES_AN_OPTION = cue(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**@|\(@")
+_RESULT = cue(r"(?:\b(?:is|be|so|it's|reads?|says|shows?)|[=≈→为是])(?: about| approximately| option)?[ *(\"]*@")
 _NUMBER_WITH_UNIT = re.compile(r"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{0,11})?")
 
 
@@ -74,22 +73,13 @@ class Choice(Scorer):
     def find(self, text: str) -> list[Mention]:
         texts = self._find_texts(text)
         letters = [m for m in self._find_letters(text) if not any(t.start <= m.start < t.end for t in texts)]
-        # In "B. 30°" the text belongs to the letter, and the letter decides.
+        # In "B. 30°" and in "30° (B)" the text belongs to the letter. In the first, the letter decides.
         merged: list[Mention] = []
         for mention in sorted(letters + texts, key=lambda mention: mention.start):
-            last = merged[-1] if merged else None
-            if (
-                last in letters
-                and last
-                and mention in texts
-                and re.fullmatch(r"[ .):*(,\"-]{1,6}", text[last.end : mention.start])
-            ):
+            last, gap = (merged[-1], text[merged[-1].end : mention.start]) if merged else (mention, "")
+            if last in letters and mention in texts and re.fullmatch(r"[ .):*(,\"-]{1,6}", gap):
                 merged[-1] = Mention(last.value, last.start, mention.end)
-            elif (
-                last
-                and last.value == mention.value
-                and re.fullmatch(r"\W*\((?:[Oo]ption )?", text[last.end : mention.start])
-            ):
+            elif last.value == mention.value and re.fullmatch(r"\W*\((?:[Oo]ption )?", gap):
                 merged[-1] = Mention(last.value, last.start, mention.end + 1)
             else:
                 merged.append(mention)
@@ -97,22 +87,13 @@ class Choice(Scorer):
 
     def _find_letters(self, text: str) -> list[Mention]:
         found = []
-        # In "R, R, D" the D is a move through a maze.
-        text = _LETTER_RUN.sub(
-            lambda run: "_" * len(run[0]) if set(run[0]) & set("LRU") - self.letters else run[0], text
-        )
-        for match in _LETTER.finditer(text):
-            before = text[max(0, match.start() - 20) : match.start()]
-            is_word = (
-                match[0] in "AI"
-                and _WORD_AFTER.match(text, match.end())
-                and (match[0] == "I" or not re.search(r"[a-z,] \**$", before))
-            )
-            is_unit = re.search(r"\d $", before)
-            if match[0].upper() in self.letters and (
-                _NAMES_AN_OPTION.search(before) or not (is_word or is_unit or _NAMES_A_THING.search(before))
-            ):
-                found.append(Mention(match[0].upper(), *match.span()))
+        for match in _LETTER.finditer(_MOVES.sub(lambda moves: "_" * len(moves[0]), text)):
+            letter = Mention(match[0].upper(), *match.span())
+            context = around(text, letter, 20)
+            may_be_a_word = match[0] == "I" or (match[0] == "A" and not re.search(r"[a-z,] \**@", context))
+            is_other = (may_be_a_word and _IS_A_WORD.search(context)) or _NAMES_A_THING.search(context)
+            if letter.value in self.letters and (_NAMES_AN_OPTION.search(context) or not is_other):
+                found.append(letter)
         return found
 
     def _find_texts(self, text: str) -> list[Mention]:
@@ -147,18 +128,13 @@ class Choice(Scorer):
 
     def evidence(self, text: str, mention: Mention) -> set[str]:
         is_letter = any(each[0].upper() == mention.value for each in _LETTER.finditer(text, mention.start, mention.end))
+        context = around(text, mention, 30)
         # The question may use the letter for something else, such as a point.
-        is_taken = (
-            is_letter
-            and re.search(rf" {mention.value}\b", self.question.asking)
-            and not follows(_NAMES_AN_OPTION, text, mention)
+        is_taken = re.search(rf" {re.escape(mention.value)}\b", self.question.asking) and not _NAMES_AN_OPTION.search(
+            context
         )
-        return holding(
-            letter=is_letter and not is_taken,
-            asked_about=is_taken,
-            named=not is_letter and text[mention.start].isalpha(),
-            result=follows(_RESULT_BEFORE, text, mention),
-        )
+        kind = "asked_about" if is_letter and is_taken else "letter" if is_letter else "named"
+        return holding(result=_RESULT.search(context), **{kind: is_letter or text[mention.start].isalpha()})
 
     def read_refusal(self, text: str) -> str | None:
         options = [(letter, plain(option)) for letter, option in self.question.options]
@@ -192,11 +168,7 @@ class Choices(Choice):
 
     def read_alone(self, text: str) -> str | None:
         letters = re.sub(r"\band\b|[\W_]", "", text).upper()
-        return (
-            "".join(sorted(letters))
-            if letters and set(letters) <= self.letters and len(set(letters)) == len(letters)
-            else None
-        )
+        return "".join(sorted(letters)) if 0 < len(letters) == len(set(letters) & self.letters) else None
 
     def read_announced(self, statement: Statement, following: Response) -> str | None:
         lines = takewhile(lambda line: re.match(r"[-*•] |\W*[A-Z][.)]", line), following.lines[:26])

@@ -106,7 +106,8 @@ class Jigsaw(Scorer):
 
     def read_alone(self, text: str) -> str | None:
         order = _spell(text)
-        is_list = "," in order and not re.search(r"[^\W\d]|\d{5}|\.\d", text)
+        count = order.count(",") + 1  # a shorter list may be one row of a grid
+        is_list = (count > 6 or count == (self.question.pieces or 4)) and not re.search(r"[^\W\d]|\d{5}|\.\d", text)
         return order if is_list and order not in self._examples else None
 
     def offered(self, text: str, is_stated: bool = False) -> list[Mention]:

@@ -7,14 +7,15 @@ import unicodedata
 
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import CALL, clean, plain, without_calls
-from pytest_tir.scoring.passages import GIVES_UP, Response
-from pytest_tir.scoring.scorers.base import Mention, Scorer, follows, is_denied
+from pytest_tir.scoring.passages import GIVES_UP, Response, cue
+from pytest_tir.scoring.scorers.base import DENIED, Mention, Scorer, around
 
 # The official scorer replaces these two labels with lower case. We accept either spelling.
 _EITHER_CASE = {(597, "MOBI"), (314, "AIRES")}
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # scripts with no spaces between words
-_OPEN_BEFORE = re.compile(r"\b(?:no|without|whether|\w+,? or)(?: (?:an?|the|any|maybe|possibly|perhaps))*[ \"']*$")
-_OPEN_AFTER = re.compile(r"[\"']?,? or\b")
+_LEFT_OPEN = cue(
+    r"\b(?:no|without|whether|\w+,? or)(?: (?:an?|the|any|maybe|possibly|perhaps))*[ \"']*@|@[\"']?,? or\b"
+)
 
 
 class Text(Scorer):
@@ -79,10 +80,7 @@ def has_words(text: str, words: str) -> bool:
     start = "" if _UNSPACED.match(wanted) else r"(?<![^\W\u3040-\u9fff])(?<!\w-)(?<!\d[.,:/](?=\d))"
     end = "" if _UNSPACED.match(wanted[-1:]) else r"(?![^\W\u3040-\u9fff]|-\w|'t|[+#]|(?<=\d)[.,:/]\d)"
     found = (Mention(wanted, *match.span()) for match in re.finditer(start + re.escape(wanted) + end, said))
-    return any(
-        not (is_denied(said, each) or follows(_OPEN_BEFORE, said, each) or _OPEN_AFTER.match(said, each.end))
-        for each in found
-    )
+    return any(not (DENIED.search(words) or _LEFT_OPEN.search(words)) for words in (around(said, m, 50) for m in found))
 
 
 def fold(text: str) -> str:

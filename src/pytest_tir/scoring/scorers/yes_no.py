@@ -22,7 +22,6 @@ _ABSENT = re.compile(r"(?:not|n't) (?:visible|present|shown|there|in the)|\babse
 class YesNo(Scorer):
     name = "yes_no"
     judge_form = "yes or no, whichever the response answered"
-    alternative = re.compile(r"\W*(?:or|and|/|,)\W*")
 
     def accepts(self, reference: str) -> bool:
         return self._meant(reference) is not None
@@ -36,6 +35,9 @@ class YesNo(Scorer):
 
     def find(self, text: str) -> list[Mention]:
         return [Mention("yes" if word["yes"] else "no", *word.span()) for word in _WORD.finditer(text)]
+
+    def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
+        return bool(re.fullmatch(r"\W*(?:or|and|/|,)\W*", text[first.end : second.start]))
 
     def evidence(self, text: str, mention: Mention) -> set[str]:
         return holding(endorsed=not re.search(r"\w", text[: mention.start]))
