@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from pytest_tir.core.text import clip
 from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.extract import Extraction, extract
 from pytest_tir.scoring.judge import read_judge
+from pytest_tir.scoring.passages import Response
 from pytest_tir.scoring.registry import NAMES, problem_with, references, scorer_for
 from pytest_tir.scoring.scorers.base import Scorer
 from pytest_tir.scoring.user_scorers import UserScorer, call_user_scorer
@@ -37,6 +39,7 @@ def refuse_unscorable(samples: Iterable[Sample], user_scorers: Mapping[str, User
 
 
 def rule_name(sample: Sample) -> str:
+    """The name of the sample's scorer, which may be a user's."""
     return sample.scorer if sample.scorer and sample.scorer.lower() not in NAMES else scorer_for(sample).name
 
 
@@ -56,12 +59,19 @@ def grade_by_rules(
     return Grade(Status.TRUNCATED) if cut_off and grade.status is Status.NO_ANSWER else grade
 
 
+def breaks_off(sample: Sample, response: str) -> bool:
+    """Whether the response ends on a sentence that gives no answer, and that is unfinished or promises more."""
+    last = "".join(sentence.text for sentence in Response(response[-2000:]).sentences[-1:])
+    is_open = re.search(r"[\w,] *$|\b(?:wait|let me(?! know)|I(?:'ll| will| need to))\b", last, re.IGNORECASE)
+    return bool(is_open) and " " in last and rule_name(sample) in NAMES and not extract(scorer_for(sample), last).answer
+
+
 def needs_judge(strategy: str | None, sample: Sample, response: str, by_rules: Grade) -> bool:
     """`strategy` is auto, llm_recall, llm, or None for a run without a judge.
 
     A reply that was cut off is not shown to the judge, which would take a passing guess for its answer.
     """
-    if by_rules.status in (Status.TRUNCATED, Status.REFUSED) or (sample.scorer or "text").lower() not in NAMES:
+    if by_rules.status in (Status.TRUNCATED, Status.REFUSED) or rule_name(sample) not in NAMES:
         return False
     is_doubted = {"llm": True, "llm_recall": not by_rules.score, "auto": not (by_rules.score and by_rules.sure)}
     has_text = bool(split_thinking(response)[1].strip())
