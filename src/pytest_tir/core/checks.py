@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -51,6 +52,7 @@ class Check(msgspec.Struct):
     reason: str
     verdict: CheckVerdict = "fail"  # a check that can't be inconclusive need only say whether it passed
     required: bool = True  # whether the run can pass only if this check does. Any check can fail the run
+    measurable: bool = True  # false for a limit on what the server did not report
 
     def __post_init__(self) -> None:
         if self.passed:
@@ -59,6 +61,12 @@ class Check(msgspec.Struct):
     @classmethod
     def of(cls, name: str, row: str, verdict: CheckVerdict, reason: str) -> Check:
         return cls(name, row, verdict == "pass", reason, verdict)
+
+
+def exit_code_of(verdict: Verdict, checks: Iterable[Check]) -> int:
+    """Where a check that can't be measured is what keeps a run from a verdict, that is a usage error."""
+    is_misused = verdict == "inconclusive" and not all(check.measurable for check in checks)
+    return 4 if is_misused else EXIT_CODES[verdict]
 
 
 class Finding(msgspec.Struct, frozen=True):

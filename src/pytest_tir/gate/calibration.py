@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import NormalDist
 
 from pytest_tir.core.sample import SampleId
@@ -68,11 +68,11 @@ def _short(value: object) -> str:
     return f"sha256:{hashlib.sha256(ascii(text).encode()).hexdigest()[:16]}"
 
 
-def mismatches(made_under: Mapping[str, str], setup: Setup) -> list[str]:
+def mismatches(made_under: Mapping[str, str], setup: Setup, ignoring: Collection[str] = ()) -> list[str]:
     """How the run differs from what floors were made under. What either side does not say is not compared."""
     now = conditions(setup)
     return [
         f"{name} was {value!r} and is now {now[name]!r}"
         for name, value in made_under.items()
-        if now.get(name, value) != value
+        if name not in ignoring and now.get(name, value) != value
     ]

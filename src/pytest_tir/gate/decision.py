@@ -76,11 +76,12 @@ def decide(
         verdict = _worst(check for check in checks if check.required or check.verdict == "fail")
         if verdict == "pass" and not has_checks(gate, selected):
             decision.verdict, decision.reasons = "inconclusive", ["no check applies to these samples"]
-        elif verdict != "inconclusive" or rounds == gate.most_rounds:
+        elif verdict != "inconclusive" or not all(check.measurable for check in checks):
             _conclude(decision, verdict, checks)
-            if verdict == "inconclusive":
-                decision.remedy = remedy(gate, selected, [c for c in checks if c.required and not c.passed], pairs)
-                decision.reasons.append(decision.remedy.text)
+        elif rounds == gate.most_rounds:
+            _conclude(decision, verdict, checks)
+            decision.remedy = remedy(gate, selected, [c for c in checks if c.required and not c.passed], pairs)
+            decision.reasons.append(decision.remedy.text)
 
     for name, row in rows.items():
         own_checks = [check for check in decision.checks if check.name in (f"floor[{name}]", f"baseline[{name}]")]

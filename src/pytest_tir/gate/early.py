@@ -95,7 +95,7 @@ class Watcher:
             check = Check.of(f"floor[{row}]", row, "pass", f"{row}: decisively above the floor of {floor.accuracy:.1%}")
             yield self._floor_claim(check, floor, lambda score: score, level)
         if (has_margin or floor) and gate.sight and not gate.sight.read_word:
-            guessed = mean([gate.sight.guess_rates[task] for task, _ in members(self._selected)])
+            guessed = mean([gate.sight.guess_rates.get(task, 1) for task, _ in members(self._selected)])
             reason = f"sight: the model read no large word, but is decisively above the {guessed:.1%} of fixed guesses"
             bet = Bet(dict.fromkeys(ids, 0.0), guessed, BLIND_PASS_RATE, CAREFUL_STAKES)
             yield _Claim(Check.of("sight", row, "pass", reason), bet, lambda id, score: score)

@@ -45,7 +45,8 @@ def remedy(gate: Gate, selected: Selection, open_checks: Sequence[Check], pairs:
     unselected = sum(gate.sizes[task] - len(ids) for task, ids in selected.items())
     ways = ["more samples"]
     if unselected:
-        ways = [f"more samples (the other {unselected:,} take about {counted(unselected, 'request')})"]
+        requests = counted(unselected * (1 if gate.looks_each_round else gate.most_rounds), "request")
+        ways = [f"more samples (the other {unselected:,} take about {requests})"]
     if compared:
         ways.append("a wider margin (`baseline: margin` in thresholds.yaml)")
     if any(own.rounds > own.rounds_before and own.repeat_variance > statistics.ROUNDING for own in compared.values()):

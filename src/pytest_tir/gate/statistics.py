@@ -1,4 +1,4 @@
-"""Intervals and the paired test, for scores from 0 to 1. Nothing here is random."""
+"""Intervals, bounds and the paired test, for scores from 0 to 1. Nothing here is random."""
 
 from __future__ import annotations
 
@@ -32,11 +32,6 @@ def interval(accuracy: float, n: int) -> tuple[float, float]:
     centre = accuracy + weight / 2
     margin = _Z95 * math.sqrt(max(0, accuracy * (1 - accuracy)) / n + weight / (4 * n))
     return max(0.0, (centre - margin) / (1 + weight)), min(1.0, (centre + margin) / (1 + weight))
-
-
-def lowest_passing(floor: float, n: int, is_whole: bool) -> float:
-    """The accuracy below which a floor fails. For a part of a subset, that is where the upper bound meets the floor."""
-    return floor - (0 if is_whole else _Z95 * math.sqrt(floor * (1 - floor) / n)) - ROUNDING
 
 
 def crossing(is_past: Callable[[float], bool], low: float, high: float) -> float:

@@ -49,8 +49,6 @@ class Thresholds:
     limits: dict[str, float] = field(default_factory=dict)
     made_under: dict[str, str] = field(default_factory=dict)  # what the floors were calibrated with
     subset_lines: dict[str, int] = field(default_factory=dict)
-    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
-    tolerance: float = 0.0
 
     def suits(self, data: DataIdentity) -> bool:
         return self.dataset in (None, data.fingerprint) or self.dataset == data.name in ("tir-bench", "demo")
@@ -59,7 +57,8 @@ class Thresholds:
         if not self.suits(data):
             raise UsageError(
                 f"{self.path} is for the data set {self.dataset!r}, but the data is {data.describe()}. "
-                "Give --thresholds FILE, or measure with --no-gate and make floors with `tir calibrate`."
+                "Give --thresholds FILE, or measure with --no-gate and make floors with `tir calibrate`. "
+                "If the data has grown, add --baseline with the run that the floors come from."
             )
         for name, line in self.subset_lines.items():
             if name not in data.sizes:
@@ -114,7 +113,6 @@ def _thresholds(root: yaml.Node, found: Thresholds) -> Thresholds:
         if not found.models[glob.value]:
             raise _Mistake(glob, f"the entry {glob.value!r} sets no floor.")
     found.comparison = _comparison(_section(top, "baseline", ("false_alarm_rate", "tolerance", "margin")))
-    found.false_alarm_rate, found.tolerance = found.comparison.false_alarm_rate, found.comparison.tolerance
     found.limits = {name: _limit(name, *entry) for name, entry in _section(top, "limits", LIMIT_NAMES).items()}
     for name, (key, value) in _section(top, "made_under", CONDITION_NAMES).items():
         if not isinstance(value, yaml.ScalarNode):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pytest_tir.core.checks import Change, Row
 from pytest_tir.core.result import Status
 from pytest_tir.core.summary import Summary
+from pytest_tir.report.layout import points
 
 Table = list[list[str]]  # the first row is the header
 
@@ -43,8 +44,8 @@ def tables(summary: Summary) -> list[Table]:
 def _change_cells(change: Change) -> list[str]:
     return [
         percent(change.baseline),
-        f"{100 * change.change:+.1f}",
-        f"{100 * change.low:+.1f} to {100 * change.high:+.1f}",
+        points(change.change),
+        f"{points(change.low)} to {points(change.high)}",
         str(change.lost),
         str(change.gained),
         "-" if change.detectable is None else f"{-100 * change.detectable:.1f}",
@@ -53,14 +54,17 @@ def _change_cells(change: Change) -> list[str]:
 
 
 def facts(summary: Summary) -> dict[str, str]:
-    usage = summary.usage
+    usage, disagreement = summary.usage, summary.overall.disagreement
     unanswered = (Status.NO_ANSWER, Status.TRUNCATED, Status.REFUSED, Status.ERROR)
     has_tokens, has_times = usage.completion_tokens is not None, usage.median_seconds is not None
     found = {
         "model": summary.model + (f" at {summary.endpoint}" if summary.endpoint else ""),
         "data": summary.data.describe(),
         "tools": summary.request and summary.request.tools,
-        "judge": summary.judge,
+        "judge": summary.judge and f"{summary.judge}{f', {usage.judge_tokens:,} tokens' if usage.judge_tokens else ''}",
+        "rules": summary.data.name == "custom" and _rules(summary),
+        "repeats": disagreement is not None
+        and f"{summary.repeats}; the model disagrees with itself {disagreement:.1%} of the time",
         "thresholds": summary.thresholds,
         "baseline": summary.baseline,
         "unanswered": ", ".join(f"{summary.statuses.get(status, 0):,} {status}" for status in unanswered),
@@ -69,3 +73,7 @@ def facts(summary: Summary) -> dict[str, str]:
         "run folder": summary.run_dir,
     }
     return {name: str(value) for name, value in found.items() if value}
+
+
+def _rules(summary: Summary) -> str:
+    return "; ".join(f"{subset}: {', '.join(rules)}" for subset, rules in summary.rules.items() if rules)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
 
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.result import by_sample
+from pytest_tir.core.sample import SampleId
 from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import differences
+from pytest_tir.core.text import counted
 from pytest_tir.gate.calibration import calibrate
 from pytest_tir.gate.rules import rows_of
 from pytest_tir.report.thresholds_file import thresholds_yaml
@@ -31,6 +31,15 @@ def calibrated_thresholds(folders: Sequence[Path], settings: Settings) -> str:
     if len(rows["overall"]) < sum(first.data.sizes.values()):
         # A part of the data weighs the subsets differently, so its overall says little about the whole's.
         del rows["overall"]
-    samples = [by_sample(todays_results(run, settings)) for run in runs]
-    scores = [{id: fmean(result.score or 0 for result in own) for id, own in run.items()} for run in samples]
-    return thresholds_yaml(calibrate(rows, scores), [run.summary for run in runs])
+    rounds: dict[tuple[int, int], dict[SampleId, float]] = {}
+    for number, run in enumerate(runs):
+        for result in todays_results(run, settings):
+            rounds.setdefault((number, result.repeat), {})[result.id] = result.score or 0
+    floors = calibrate(rows, list(rounds.values()))
+    if not any(floor for _, floor in floors.values()):
+        raise UsageError(
+            f"{runs[0].folder} is too small, or scored too little, to give any floor above zero: with its "
+            f"{counted(sum(map(len, first.selected.values())), 'sample')} no floor could tell a drop from noise. "
+            "Calibrate on a run of more samples."
+        )
+    return thresholds_yaml(floors, [run.summary for run in runs])

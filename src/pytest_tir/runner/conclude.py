@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from statistics import fmean, median
 
-from pytest_tir.core.checks import Row
-from pytest_tir.core.result import Result, Status, TrialKey
+from pytest_tir.core.checks import Check, Row
+from pytest_tir.core.result import Result, TrialKey
 from pytest_tir.core.summary import Setup, Summary, Usage, members
 from pytest_tir.core.text import counted, one_line
+from pytest_tir.gate.findings import Diagnosis, Run, diagnose
+from pytest_tir.gate.remedy import Remedy
 from pytest_tir.runner.criteria import Criteria
+from pytest_tir.runner.notes import run_notes
+from pytest_tir.scoring.grade import rule_name
+
+# Says the run's command again, with --resume. It takes the flags to set or, with None, to leave out.
+Command = Callable[[Mapping[str, str | None]], str]
 
 
 def conclude(
@@ -18,18 +25,29 @@ def conclude(
     all_results: Mapping[TrialKey, Result],
     criteria: Criteria,
     stop_reason: str | None,
-    resume_command: Callable[[Mapping[str, str | None]], str] | None,
+    resume_command: Command | None,
 ) -> Summary:
-    """`resume_command` takes the flags to set or, with None, to leave out."""
     ids = {id for _, id in members(setup.selected)}
     results = [result for result in all_results.values() if result.id in ids]
     summary, baseline = Summary.of(setup), criteria.baseline
     if not ids:
         summary.reasons = ["every selected sample was skipped"]
         return summary
-    decision = criteria.decide(setup, all_results)
+    before = Run(baseline.summary, criteria.baseline_trials or []) if baseline else None
+    diagnosis = diagnose(Run(setup, results), before, criteria.thresholds.limits)
+    decision = criteria.decide(setup, all_results, _limit_checks(criteria.thresholds.limits, diagnosis))
+    scored: dict[str, list[Result]] = {name: [] for name in decision.rows}
+    for result in results:
+        if result.score is not None:
+            scored[result.task].append(result)
+            scored["overall"].append(result)
     for name, row in decision.rows.items():
-        _add_details(row, [r for r in results if r.score is not None and name in (r.task, "overall")], setup)
+        _add_details(row, scored[name], setup)
+    summary.findings, summary.drift = diagnosis.findings, diagnosis.drift
+    summary.rules = {
+        name: dict(Counter(rule_name(result) for result in scored[name] if not result.repeat))
+        for name in setup.selected
+    }
     summary.verdict, summary.checks, summary.reasons = decision.verdict, decision.checks, decision.reasons
     summary.overall, summary.subsets = decision.rows["overall"], {name: decision.rows[name] for name in setup.selected}
     summary.repeats, summary.stopped_early = max(1, decision.rounds), decision.stopped_early
@@ -47,8 +65,33 @@ def conclude(
         summary.reasons = [
             f"shard {shard.index}/{shard.count} is not gated alone: use tir merge" if shard else "no gate was asked for"
         ]
-    summary.notes = list(_notes(summary, results, criteria))
+    elif decision.remedy:
+        _say_how_to_settle(summary, decision.remedy, criteria, resume_command)
+    summary.notes = [*run_notes(summary, results, criteria), *diagnosis.notes]
     return summary
+
+
+def _limit_checks(limits: Mapping[str, float], diagnosis: Diagnosis) -> list[Check]:
+    measured = {check.name for check in diagnosis.checks}
+    missing = [f"limit[{name}]" for name in limits if f"limit[{name}]" not in measured]
+    return diagnosis.checks + [
+        Check(name, "overall", False, reason, "inconclusive", measurable=False)
+        for name, reason in zip(missing, diagnosis.unmeasured, strict=True)
+    ]
+
+
+def _say_how_to_settle(summary: Summary, remedy: Remedy, criteria: Criteria, resume_command: Command | None) -> None:
+    if remedy.repeats and resume_command:
+        summary.resume_command = resume_command({"--repeats": str(remedy.repeats)})
+    elif remedy.repeats and summary.request:
+        summary.reasons.append(
+            f"to settle it, give the run's own command this baseline and --resume DIR --repeats {remedy.repeats} "
+            "(or each shard's, and merge again)"
+        )
+    elif remedy.repeats:
+        summary.reasons.append("these responses came from a file, so repeats take a run against the model itself")
+    elif remedy.unselected and resume_command and criteria.can_lift_limit(summary):
+        summary.resume_command = resume_command({"--limit": None})
 
 
 def _why_incomplete(results: list[Result], selected: int, round: int, stop_reason: str | None) -> list[str]:
@@ -80,33 +123,3 @@ def _usage(results: list[Result]) -> Usage:
         p95_seconds=seconds[int(0.95 * len(seconds))] if seconds else None,
         judge_tokens=sum(result.judge_tokens or 0 for result in results) or None,
     )
-
-
-def _notes(summary: Summary, results: list[Result], criteria: Criteria) -> Iterator[str]:
-    if summary.verdict == "pass" and criteria.has_starter_floors and not criteria.baseline:
-        yield "These starter floors catch only a broken model. For real ones use tir calibrate, or --baseline."
-    if summary.missed_probe_word:
-        yield "The model missed the large words in the first requests' images. Does it see images?"
-    if summary.served_model not in (None, summary.model):
-        yield f"The server named another model: {summary.served_model!r}, where {summary.model!r} was asked for."
-    if count := summary.statuses.get(Status.TRUNCATED):
-        yield f"{counted(count, 'sample')} hit the token limit before a final answer, and scored 0. See --max-tokens."
-    if count := summary.statuses.get(Status.REFUSED):
-        yield f"{counted(count, 'sample')} met a content filter, and scored 0. Its settings may go in --extra-body."
-    if (count := summary.statuses.get(Status.NO_ANSWER)) and not summary.judge:
-        yield f"{counted(count, 'response')} held no answer that the rules could read. --judge-model reads more."
-    if shrunk := [result for result in results if result.shrunk]:
-        first = shrunk[0]
-        yield f"Images were shrunk in {counted(len(shrunk), 'sample')}, such as {first.name}: {first.shrunk[0]}."
-    if larger := [result for result in results if result.enlarged]:
-        first = larger[0]
-        example = f"{first.name}: {first.enlarged[0]}"
-        yield f"Images were enlarged or padded in {counted(len(larger), 'sample')}, such as {example}."
-    if count := sum(r.status is Status.NO_ANSWER and r.thinking_place == "field" and not r.response for r in results):
-        yield f"{counted(count, 'sample')} ended with nothing but thinking. Check the server's reasoning parser."
-    if summary.adaptations:
-        yield f"The server refused our usual request, so {'; '.join(summary.adaptations)}."
-    if summary.overall.used_tools == 0:
-        yield "The model never called a tool. Does the server parse this model's tool calls?"
-    if criteria.baseline:
-        yield from criteria.baseline.notes(summary)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from statistics import median_high
 
+from pytest_tir.core.checks import Check
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.files import packaged_project
 from pytest_tir.core.message import Reply
-from pytest_tir.core.project import THRESHOLDS_NAMES
 from pytest_tir.core.result import Result, TrialKey, by_sample
 from pytest_tir.core.sample import Sample, SampleId
 from pytest_tir.core.settings import Settings
-from pytest_tir.core.summary import RememberedGate, Setup
-from pytest_tir.gate import thresholds as thresholds_module
+from pytest_tir.core.summary import RememberedGate, Request, Setup
+from pytest_tir.gate.calibration import mismatches
 from pytest_tir.gate.decision import Decision, decide, has_checks
+from pytest_tir.gate.early import Watcher
+from pytest_tir.gate.findings import unmeasurable_limits
 from pytest_tir.gate.rules import Gate, Trials
 from pytest_tir.gate.sight import Sight
 from pytest_tir.gate.thresholds import Floors, Thresholds, read_thresholds
@@ -22,6 +24,7 @@ from pytest_tir.runner.baseline import Baseline, ImageFiles, settings_left_to_th
 from pytest_tir.runner.grading import Grader
 from pytest_tir.runner.guessing import guess_rates
 from pytest_tir.runner.remembered_gate import stored_path
+from pytest_tir.runner.thresholds_choice import choose_thresholds, packaged_paths
 
 
 class Criteria:
@@ -34,13 +37,20 @@ class Criteria:
         if self.baseline and not settings.allow_different_settings:
             undecided = settings_left_to_the_server(settings, self.baseline.summary.request)
             self.baseline.refuse_other_settings(setup, ignoring=undecided)
-        starter, demo = map(read_thresholds, _packaged_paths())
-        self.thresholds = _choose(settings, setup, project, starter, demo) if settings.gated else Thresholds()
+        starter, demo = map(read_thresholds, packaged_paths())
+        earlier_data = self.baseline.summary.data if self.baseline else None
+        self.thresholds = Thresholds()
+        if settings.gated:
+            self.thresholds = choose_thresholds(settings, project, setup.data, earlier_data, starter, demo)
+        # Floors for the baseline's data still judge the samples that it shares with this run's.
+        suited = (data for data in (setup.data, earlier_data) if data and self.thresholds.suits(data))
+        self._floor_data = next(suited, setup.data)
+        self.thresholds.check_against(self._floor_data)
         glob, self.floors = self.thresholds.for_model(setup.model) if use_floors else (None, Floors())
         entry = f"entry {glob!r}" if glob else "no models entry matched" if use_floors else "its baseline section only"
         self.source = f"{self.thresholds.path} ({entry})" if self.thresholds.path else None
         self.has_starter_floors = self.floors in (starter.floors, demo.floors)
-        own = settings.thresholds or (None if self.thresholds.path in _packaged_paths() else self.thresholds.path)
+        own = settings.thresholds or (None if self.thresholds.path in packaged_paths() else self.thresholds.path)
         self.remembered = RememberedGate(
             is_gated=settings.gated,
             thresholds=stored_path(own) if own else None,
@@ -49,46 +59,108 @@ class Criteria:
             baseline_started=self.baseline.summary.started if self.baseline else None,
             allow_different_settings=settings.allow_different_settings,
         )
+        self._refuse_other_conditions(setup, ignoring=settings_left_to_the_server(settings, Request()))
 
     def select(self, setup: Setup, samples: Sequence[Sample], images: Mapping[SampleId, ImageFiles]) -> None:
         """Before any request: refuses a selection that these criteria can't judge."""
         if self.baseline:
             self.baseline.pair_with(setup, samples, images)
         if self._settings.gated and not has_checks(self.gate(setup), setup.selected):
-            raise UsageError(
-                f"No check applies to the selected subsets ({', '.join(setup.selected)}) in {self.source}. "
-                "`overall` is judged only where every subset runs. "
-                "Add a floor or --baseline, or measure with --no-gate."
-            )
+            raise UsageError(self._why_no_check(setup))
+        self._refuse_unmeasurable_limits(wants_logprobs=setup.logprobs)
 
     def confirm(self, setup: Setup, samples: Sequence[Sample], first_reply: Reply | None) -> None:
         """After the first requests, with the settings that took effect. `samples` are the data set's, if known."""
         if self.baseline and not self._settings.allow_different_settings:
             self.baseline.refuse_other_settings(setup)
-        if setup.missed_probe_word:
-            setup.guess_rates = guess_rates(samples) | setup.guess_rates
+        self._refuse_other_conditions(setup)
+        self._refuse_unmeasurable_limits(first_reply=first_reply)
+        if setup.missed_probe_word and not self._settings.no_gate:
+            wanted = setup.selected.keys() - setup.guess_rates.keys()
+            setup.guess_rates = setup.guess_rates | guess_rates(sample for sample in samples if sample.task in wanted)
+
+    @property
+    def baseline_trials(self) -> list[Result] | None:
+        return [result for own in self.baseline.results.values() for result in own] if self.baseline else None
+
+    @property
+    def fixed_level(self) -> int | None:
+        """How many requests to keep in flight, where a limit on latency needs the load that the baseline had."""
+        loads = [result.in_flight for result in self.baseline_trials or () if result.in_flight]
+        return median_high(loads) if loads and "latency" in self.thresholds.limits else None
 
     def gate(self, setup: Setup) -> Gate:
         return Gate(
-            setup.data.sizes,
-            self.floors,
-            self.baseline.scores(setup) if self.baseline else None,
-            self.thresholds.comparison,
-            Sight(not setup.missed_probe_word, setup.guess_rates) if setup.request else None,
-            setup.repeat_limits,
-            setup.stop_early,
-            setup.pass_early,
-            self._settings.gated,
+            sizes=setup.data.sizes,
+            floors=self.floors,
+            baseline=self.baseline.scores(setup) if self.baseline else None,
+            comparison=self.thresholds.comparison,
+            sight=Sight(not setup.missed_probe_word, setup.guess_rates) if setup.request else None,
+            repeat_limits=setup.repeat_limits,
+            stop_early=setup.stop_early or setup.pass_early,
+            # A limit is about all the samples.
+            pass_early=setup.pass_early and not self.thresholds.limits,
+            judging=self._settings.gated,
+            floor_sizes=None if self.thresholds.suits(setup.data) else self._floor_data.sizes,
         )
 
     def compared_score(self, result: Result, setup: Setup) -> float | None:
         return self.baseline.compared_score(result, setup) if self.baseline else result.score
 
-    def decide(self, setup: Setup, results: Mapping[TrialKey, Result]) -> Decision:
+    def decide(self, setup: Setup, results: Mapping[TrialKey, Result], limits: Sequence[Check] = ()) -> Decision:
         scored = by_sample(result for result in results.values() if result.score is not None)
         scores = _trials(scored.values(), lambda result: result.score)
         compared = _trials(scored.values(), lambda result: self.compared_score(result, setup))
-        return decide(self.gate(setup), setup.selected, scores, compared)
+        return decide(self.gate(setup), setup.selected, scores, compared, limits)
+
+    def can_lift_limit(self, setup: Setup) -> bool:
+        """Whether the run has a --limit, and could do without: its baseline must hold the other samples too."""
+        earlier = self.baseline.summary if self.baseline else None
+        return bool(self._settings.limit) and not (
+            earlier and any(len(earlier.selected.get(t, ())) < earlier.data.sizes.get(t, 0) for t in setup.selected)
+        )
+
+    def notes(self, setup: Setup) -> Iterator[str]:
+        gate = self.gate(setup)
+        if found := self._other_conditions(setup):
+            yield f"The floors were made under other settings: {'; '.join(found)}."
+        if self.floors and gate.floor_sizes is not None:
+            yield (
+                "The floors were made on the baseline's samples, and judge only those. "
+                "When this run becomes the baseline, run: tir calibrate RUN -o thresholds.yaml --force"
+            )
+        if setup.pass_early and gate.judging and not Watcher(gate, setup.selected).can_pass:
+            why = "limits are about all samples" if self.thresholds.limits else "it needs a check of overall"
+            yield f"--pass-early could not pass this run early: {why}."
+        if self.baseline:
+            yield from self.baseline.notes(setup)
+
+    def _other_conditions(self, setup: Setup, ignoring: Collection[str] = ()) -> list[str]:
+        return mismatches(self.thresholds.made_under, setup, ignoring) if self.floors else []
+
+    def _refuse_other_conditions(self, setup: Setup, ignoring: Collection[str] = ()) -> None:
+        if not self._settings.allow_different_settings and (found := self._other_conditions(setup, ignoring)):
+            raise UsageError(
+                f"The floors in {self.thresholds.path} were made under other settings: {'; '.join(found)}. "
+                "Calibrate again, or to use them anyway add --allow-different-settings."
+            )
+
+    def _refuse_unmeasurable_limits(self, wants_logprobs: bool = True, first_reply: Reply | None = None) -> None:
+        if problems := unmeasurable_limits(self.thresholds.limits, self.baseline_trials, wants_logprobs, first_reply):
+            raise UsageError(" ".join(problems))
+
+    def _why_no_check(self, setup: Setup) -> str:
+        sentences = [
+            f"No check applies to the selected subsets ({', '.join(setup.selected)})"
+            + (f" in {self.source}." if self.source else "."),
+            not all(self.floors.values()) and "A floor of 0 is no check, since nothing can fail it.",
+            self.baseline and "The baseline scored too little on these samples for any drop to show.",
+            "overall" in self.floors
+            and setup.selected.keys() < setup.data.sizes.keys()
+            and "`overall` is judged only where every subset runs.",
+            f"Add a floor or {'more samples' if self.baseline else '--baseline'}, or measure with --no-gate.",
+        ]
+        return " ".join(sentence for sentence in sentences if isinstance(sentence, str))
 
 
 def _trials(samples: Iterable[list[Result]], score_of: Callable[[Result], float | None]) -> Trials:
@@ -97,28 +169,3 @@ def _trials(samples: Iterable[list[Result]], score_of: Callable[[Result], float 
         results[0].id: [score_of(result) or 0.0 for place, result in enumerate(results) if result.repeat == place]
         for results in samples
     }
-
-
-def _packaged_paths() -> list[Path]:
-    return [
-        packaged_project() / THRESHOLDS_NAMES[0],
-        Path(thresholds_module.__file__).with_name("demo_thresholds.yaml"),
-    ]
-
-
-def _choose(settings: Settings, setup: Setup, project: Path, starter: Thresholds, demo: Thresholds) -> Thresholds:
-    own, misnamed = (project / name for name in THRESHOLDS_NAMES)
-    if settings.thresholds:
-        chosen = read_thresholds(Path(settings.thresholds))
-    else:
-        if not own.exists() and misnamed.exists():
-            raise UsageError(f"Rename {misnamed} to {own.name}, or give it to --thresholds.")
-        chosen = read_thresholds(own) if own.exists() or own.is_symlink() else starter
-        if not chosen.suits(setup.data):
-            if demo.suits(setup.data):
-                chosen = demo
-            elif settings.baseline and chosen.floors == starter.floors and not chosen.models:
-                # Nobody chose the starter floors for this data, and the baseline is a gate by itself.
-                chosen = Thresholds(comparison=chosen.comparison, limits=chosen.limits)
-    chosen.check_against(setup.data)
-    return chosen

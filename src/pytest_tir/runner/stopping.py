@@ -6,6 +6,8 @@ import time
 from typing import NamedTuple
 
 from pytest_tir.core.result import Result
+from pytest_tir.core.sample import SampleId
+from pytest_tir.core.summary import members
 from pytest_tir.gate.early import Watcher
 from pytest_tir.runner.run import Run
 from pytest_tir.runner.trial import Outcome
@@ -25,13 +27,18 @@ class StopRules:
         self._started = time.monotonic()
         self._tokens = self._errors = self._failures_in_a_row = 0
         self._watcher: Watcher | None = None
+        self._unscored: set[SampleId] = set()  # in the first round
+        self._evidence: str | None = None
 
     def at_the_start(self) -> Stop | None:
         """The stored results of a resumed run may already decide it."""
         run = self._run
-        if self._settings.stop_early or self._settings.pass_early:
-            self._watcher = Watcher(run.criteria.gate(run.setup), run.setup.selected)
-        return next(filter(None, map(self._by_evidence, run.results.values())), None)
+        if not (self._settings.stop_early or self._settings.pass_early):
+            return None
+        self._watcher = Watcher(run.criteria.gate(run.setup), run.setup.selected)
+        self._unscored = {id for _, id in members(run.setup.selected)}
+        stops = [self._by_evidence(result) for result in run.results.values()]
+        return stops[-1] if stops else None
 
     def by_the_clock(self) -> Stop | None:
         limit = self._settings.max_time
@@ -56,7 +63,9 @@ class StopRules:
         return None
 
     def _by_evidence(self, result: Result) -> Stop | None:
-        if self._watcher is None or result.repeat or result.score is None:
-            return None
-        reason = self._watcher.add(result.id, result.score, self._run.criteria.compared_score(result, self._run.setup))
-        return Stop(reason, abort=True) if reason else None
+        if self._watcher and not result.repeat and result.score is not None:
+            compared = self._run.criteria.compared_score(result, self._run.setup)
+            self._evidence = self._watcher.add(result.id, result.score, compared)
+            self._unscored.discard(result.id)
+        # A whole round is judged as one, and may need another.
+        return Stop(self._evidence, abort=True) if self._evidence and self._unscored else None
