@@ -51,6 +51,14 @@ def test_without_a_baseline_the_subsets_take_turns_and_then_the_slowest_goes_fir
     assert drain(queue) == [4, 5, 7, 8, 1, 2]
 
 
+def test_it_knows_how_much_shorter_the_waiting_samples_are():
+    samples = [sample(id) for id in range(3)]
+    queue = Queue(samples, [result(sample, seconds) for sample, seconds in zip(samples, (1, 8, 3), strict=True)])
+    assert queue.length_ratio() == 1
+    queue.record(result(queue.pop(), 80))
+    assert queue.length_ratio() == 0.25
+
+
 def test_a_kept_order_ignores_every_time():
     samples = [sample(id, task) for id, task in enumerate("abcabc")]
     queue = Queue(samples, [result(samples[4], 9)], keep_order=True)

@@ -21,26 +21,34 @@ class Standing:
     level: int  # how many may be under way
     longest_wait: float  # of a trial under way
     silence: float  # the seconds since a server last sent tokens or a reply
+    length_ratio: float = 1.0  # how long the waiting trials should take, against those that finished last
+
+    @property
+    def unfinished(self) -> int:
+        return (self.waiting or 0) + self.under_way
 
 
 class Progress:
-    def __init__(self, write_line: Callable[[str], None]) -> None:
-        self._write_line = write_line
+    def __init__(self, write_line: Callable[[str], None], clock: Callable[[], float] = time.monotonic) -> None:
+        self._write_line, self._clock = write_line, clock
         self._last_note = float("-inf")
-        self._started, self._next_line = time.monotonic(), float(_FIRST_LINE_SECONDS)
+        self._started, self._next_line = self._clock(), float(_FIRST_LINE_SECONDS)
         self._unsaid = 0
+        self._marks: list[tuple[float, int]] = []  # the unfinished trials when the first started, and at each line
 
     def note(self, text: str) -> None:
-        if time.monotonic() - self._last_note < _NOTE_SECONDS:
+        if self._clock() - self._last_note < _NOTE_SECONDS:
             self._unsaid += 1
             return
         more = f" (and {self._unsaid} more waits since the last note)" if self._unsaid else ""
-        self._last_note, self._unsaid = time.monotonic(), 0
+        self._last_note, self._unsaid = self._clock(), 0
         self._write_line(f"tir: {one_line(text, 400)}{more}")
 
     def show(self, standing: Callable[[], Standing]) -> None:
         """Call it often. It writes a line when one is due."""
-        elapsed = time.monotonic() - self._started
+        elapsed = self._clock() - self._started
+        if not self._marks and (first := standing()).under_way:
+            self._marks.append((elapsed, first.unfinished))
         if elapsed < self._next_line:
             return
         self._next_line = elapsed + _LINE_SECONDS
@@ -52,10 +60,31 @@ class Progress:
             return
         scores = [result.score for result in now.results if result.score is not None]
         so_far = f", {sum(scores) / len(scores):.1%} so far" if scores else ""
-        total = len(scores) + now.under_way + now.waiting
+        total = len(scores) + now.unfinished
         line = f"tir: {len(scores):,} of {total:,} scored in {elapsed:.0f} s{so_far}"
+        if (left := self._seconds_left(now, elapsed)) is not None:
+            line += f", about {_duration(left)} left"
+        line += f"; concurrency {now.level}"
         if now.under_way:
             line += f"; waiting for {now.under_way} of the replies, the oldest for {now.longest_wait:.0f} s"
         if now.under_way and now.silence >= _FIRST_LINE_SECONDS / 2:
             line += f"; the server has sent nothing for {now.silence:.0f} s, and --request-timeout ends each wait"
         self._write_line(line)
+
+    def _seconds_left(self, now: Standing, elapsed: float) -> float | None:
+        """By the pace since the latest line that lies a whole wave of replies back. None before the first reply."""
+        if self._marks and now.unfinished > self._marks[-1][1]:  # another round has opened
+            self._marks.clear()
+        self._marks.append((elapsed, now.unfinished))
+        earlier = [mark for mark in self._marks if mark[1] - now.unfinished >= now.level]
+        then, unfinished = earlier[-1] if earlier else self._marks[0]
+        if unfinished == now.unfinished:
+            return None
+        trials = (now.waiting or 0) * now.length_ratio + now.under_way / 2
+        return trials * (elapsed - then) / (unfinished - now.unfinished)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from statistics import fmean
 
 from pytest_tir.core.result import Result
 from pytest_tir.core.sample import Sample
@@ -20,7 +22,7 @@ class Queue:
         self._started: Counter[str] = Counter()
         self._baseline_seconds: dict[str, float] = {}
         for result in baseline:
-            self.record(result)
+            self._add_to_subset(result)
             if result.seconds is not None:
                 self._baseline_seconds[result.name] = result.seconds
         # Each line is in its final order, so only the heads compete: one for each subset, and one for timed samples.
@@ -28,12 +30,13 @@ class Queue:
         for sample in samples if keep_order else sorted(samples, key=self._expected_seconds, reverse=True):
             self._lines[None if keep_order or sample.name in self._baseline_seconds else sample.task].append(sample)
         self._length = len(samples)
+        self._latest: deque[Result] = deque(maxlen=100)
 
     def __len__(self) -> int:
         return self._length
 
     def pop(self) -> Sample:
-        """Subsets take turns until they have a result, and a subset whose replies are still out counts as slow."""
+        """Subsets that have no time yet count as the slowest, and take turns."""
         name, line = max(
             self._lines.items(),
             key=lambda item: (self._expected_seconds(item[1][0]), -self._started[item[1][0].task]),
@@ -46,6 +49,18 @@ class Queue:
         return sample
 
     def record(self, result: Result) -> None:
+        self._latest.append(result)
+        self._add_to_subset(result)
+
+    def length_ratio(self) -> float:
+        """How long a waiting sample should take, against one of those that finished last. 1 where that is unknown."""
+        latest, waiting = (
+            [seconds for seconds in map(self._expected_seconds, samples) if 0 < seconds < math.inf]
+            for samples in (self._latest, chain.from_iterable(self._lines.values()))
+        )
+        return fmean(waiting) / fmean(latest) if waiting and latest else 1.0
+
+    def _add_to_subset(self, result: Result) -> None:
         if result.seconds is not None:
             self._seconds[result.task] += result.seconds
             self._finished[result.task] += 1
