@@ -6,6 +6,7 @@ from pytest_tir.core.checks import Row
 from pytest_tir.core.files import write_atomically
 from pytest_tir.core.result import Result, Status
 from pytest_tir.core.summary import DataIdentity, Summary, selection_of
+from pytest_tir.gate.history import PairedScores, PastRun, history_of
 from pytest_tir.report.page import BaselineRun, report_page
 
 
@@ -41,3 +42,19 @@ def write_page(file, now, before=None, in_a_hurry=False, **fields):
         baseline = BaselineRun(made_summary(before, "base"), paired, pairs)
     write_atomically(file, report_page(made_summary(now, "run", **fields), now, baseline, in_a_hurry))
     return file
+
+
+def made_history(*runs, apart=(), names=None):
+    """Each run is a list of scores. The runs at the places in `apart` are comparable with no other."""
+    past = []
+    for place, scores in enumerate(runs):
+        results = {id: [made_result(id, score, task=("maze", "ocr")[id % 2])] for id, score in enumerate(scores)}
+        name = names[place] if names else f"v{place + 1}"
+        past.append(PastRun(name, made_summary(results, name), dict(enumerate(scores))))
+
+    def pairing(earlier, later):
+        if earlier in apart or later in apart:
+            return PairedScores({}, ["It has other settings."])
+        return PairedScores(dict(enumerate(zip(runs[earlier], runs[later], strict=False))))
+
+    return history_of(past, pairing)

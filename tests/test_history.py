@@ -1,32 +1,18 @@
 """Several runs at once: declines, samples that stayed broken, and runs that are not comparable."""
 
 import random
+import re
+from pathlib import Path
 
-from made_runs import made_result, made_summary
-from pytest_tir.gate.history import Pairing, PastRun, history_of
+from made_runs import made_history
 from pytest_tir.report.history import conclusion, history_lines, history_markdown, notes, tables
-
-
-def history(*runs, apart=(), names=None):
-    """Each run is a list of scores. The runs at the places in `apart` are comparable with no other."""
-    past = []
-    for place, scores in enumerate(runs):
-        results = {id: [made_result(id, score, task=("maze", "ocr")[id % 2])] for id, score in enumerate(scores)}
-        name = names[place] if names else f"v{place + 1}"
-        past.append(PastRun(name, made_summary(results, name), dict(enumerate(scores))))
-
-    def pairing(earlier, later):
-        if earlier in apart or later in apart:
-            return Pairing({}, ["It has other settings."])
-        return Pairing(dict(enumerate(zip(runs[earlier], runs[later], strict=False))))
-
-    return history_of(past, pairing)
+from support import ROOT, answer_of, error, output, write_dataset, wrong_answer_of
 
 
 def test_five_drops_of_a_point_add_up_to_a_decline():
     # Each time 12 of 1,200 break, while 40 others lose and 40 gain, as with a model that samples.
     runs = [[0] * (12 * n) + [1] * (400 - 12 * n) + [n % 2] * 40 + [1 - n % 2] * 40 + [0] * 720 for n in range(6)]
-    found = history(*runs)
+    found = made_history(*runs)
     assert tables(found)["Change against the run before"][-1] == ["overall", *["-1.0"] * 5]
     assert tables(found)["Change against the first run, v1"][-1][-2:] == ["decline -4.0", "decline -5.0"]
     assert conclusion(found).startswith(
@@ -37,7 +23,7 @@ def test_five_drops_of_a_point_add_up_to_a_decline():
 def test_equal_models_are_seldom_called_a_decline():
     generator, declines = random.Random(0), 0
     for _ in range(200):
-        found = history(*([int(generator.random() < 0.4) for _ in range(100)] for _ in range(2)))
+        found = made_history(*([int(generator.random() < 0.4) for _ in range(100)] for _ in range(2)))
         declines += any(change.is_decline for change in found.points[1].against_first.changes.values())
     assert declines <= 10
 
@@ -52,11 +38,11 @@ def test_only_samples_that_never_recovered_are_broken_since_the_run_that_broke_t
         (1, 0.9, 0.8, 0.8),
         (1, 0.4, 0.2, 0),
     ]
-    assert history(*zip(*by_sample, strict=True)).broken == {1: ["maze-0", "maze-6"], 2: ["maze-2"], 3: ["ocr-3"]}
+    assert made_history(*zip(*by_sample, strict=True)).broken == {1: ["maze-0", "maze-6"], 2: ["maze-2"], 3: ["ocr-3"]}
 
 
 def test_a_run_that_is_not_comparable_is_marked_and_stepped_over():
-    found = history([1, 1, 1], [0, 0, 0], [1, 0, 1], [0, 0, 0], apart=(1, 3))
+    found = made_history([1, 1, 1], [0, 0, 0], [1, 0, 1], [0, 0, 0], apart=(1, 3))
     assert tables(found)["Change against the run before"][-1] == [
         "overall",
         "not comparable",
@@ -68,10 +54,59 @@ def test_a_run_that_is_not_comparable_is_marked_and_stepped_over():
         "The run before v3 is v1: the nearest that is comparable.",
     ]
     assert found.broken == {2: ["ocr-1"]}
-    assert conclusion(history([1], [0], apart=(0,))) == "No run can be compared with v1."
+    assert conclusion(made_history([1], [0], apart=(0,))) == "No other run can be compared with v1."
 
 
 def test_a_runs_name_stays_text():
-    found = history([1], [0], [0], names=["<b>|x", "\x1b[2J\n::a", "@team"])
+    found = made_history([1], [0], [0], names=["<b>|x", "\x1b[2J\n::a", "@team"])
     assert not any(sign in "\n".join(history_lines(found)) for sign in ("\x1b", "\n::"))
     assert not any(sign in "".join(history_markdown(found).split("`")[::2]) for sign in "<@\x1b")
+
+
+def test_the_command_shows_real_runs_in_three_formats(project, server):
+    write_dataset(project.data, 60)
+    for name, broken, options in [("v1", 0, []), ("v2", 4, []), ("hot", 0, ["--temperature=1"]), ("v3", 8, [])]:
+        is_broken = lambda id, broken=broken: id % 3 == 1 and id < 3 * broken  # noqa: E731
+        server.reply = lambda r, is_broken=is_broken: (wrong_answer_of if is_broken(r.id) else answer_of)(r.id)
+        project.run("--run-dir", name, *options)
+    server.reply = lambda r: error(400, "no") if r.id == 5 else answer_of(r.id)
+    project.run("--run-dir", "cut")
+    requests = len(server.requests)
+
+    result = project.tir("history", "v1", "v2", "hot", "v3", "cut", "-o", "history.md")
+    assert (result.ret, len(server.requests)) == (0, requests)
+    assert [re.split(r"\s{2,}", line)[1:] for line in result.outlines if line.startswith("overall")] == [
+        ["100.0%", "93.3%", "100.0%", "86.7%", "100.0%"],
+        ["-6.7", "not comparable", "decline -13.3", "not comparable"],
+        ["-6.7", "not comparable", "-6.7", "not comparable"],
+    ]
+    for shown in (output(result), Path("history.md").read_text()):
+        assert re.search("hot is not comparable with v1: .*--temperature", shown)
+        assert "cut is not comparable with v1: cut has no score for 1 sample." in shown
+        assert "Since v2, 4 samples: maze-1, maze-4, maze-7, maze-10\n" in shown
+        assert "Since v3, 4 samples: maze-13, maze-16, maze-19, maze-22\n" in shown
+    assert re.search(r"\| maze +\| +-20.0 \| +not comparable \| +decline -40.0 \|", Path("history.md").read_text())
+
+    allowed = project.tir("history", "v1", "hot", "--allow-different-settings", "-o", "history.HTML")
+    assert "From v1 to hot, overall changed by +0.0 points" in output(allowed)
+    assert "<title>hot: 100.0% (94.0% to 100.0%)</title>" in Path("history.HTML").read_text()
+
+
+def test_the_command_refuses_what_it_cannot_read_or_write(project):
+    project.run()
+    Path("kept.md").write_text("mine")
+    for args, message in [
+        (["run", "set"], "set holds no run"),
+        (["run", "-o", "plot.png"], "ends in .html or .md"),
+        (["run", "-o", "kept.md"], "add --force"),
+    ]:
+        result = project.tir("history", *args)
+        assert (result.ret, message in output(result)) == (4, True)
+    assert Path("kept.md").read_text() == "mine"
+
+
+def test_the_command_reads_released_folders(project):
+    folders = [ROOT / "tests/fixtures/format-1" / name for name in ("whole", "unfinished", "shard-1")]
+    shown = output(project.tir("history", *folders))
+    assert "unfinished is not comparable with whole" in shown
+    assert "From whole to shard-1, overall changed by +0.0 points" in shown

@@ -10,10 +10,11 @@ from PIL import Image
 from selenium.webdriver import Keys
 
 from browsers import BROWSERS, DESKTOP, PHONE, Browser
-from made_runs import made_result, write_page
+from made_runs import made_history, made_result, write_page
 from pytest_tir.cli.scaffold import init
 from pytest_tir.core.checks import Finding
 from pytest_tir.core.result import ToolCall, Turn
+from pytest_tir.report.page.history import history_page
 from support import FLOORS, Say, Server, answer_of, calling, record, task_of, write_dataset, wrong_answer_of
 
 HOSTILE = '</script><script>window.ran=1</script><img src=x onerror="window.ran=1"><!--<script> \x1b[2J\n::error::x'
@@ -317,3 +318,20 @@ def test_what_is_left_out_is_named_with_the_way_to_it(browser, tmp_path, monkeyp
         "correct",
         "This page leaves out this sample's texts. See id 20 in run/samples.jsonl.",
     ]
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_the_history_plots_a_decline_with_its_intervals(browser, tmp_path, viewport):
+    runs = [[0] * lost + [1] * (200 - lost) for lost in (20, 24, 0, 40)]
+    file = tmp_path / "history.html"
+    file.write_text(history_page(made_history(*runs, apart=(2,), names=["v1", HOSTILE, "v3", "v4"])))
+    browser.resize(viewport)
+    page = browser.open(file)
+    assert page.texts("figcaption")[2:] == ["maze", "ocr"]
+    first, last = (page.box(f"figure g:{place}-of-type .estimate") for place in ("first", "last"))
+    assert (first["x"] < last["x"], first["y"] < last["y"]) == (True, True)
+    assert page.box("figure g .interval")["top"] < first["top"] < page.box("figure g .interval")["bottom"]
+    counts = "return arguments[0].map((selector) => document.querySelectorAll(selector).length)"
+    assert page.run(counts, [".overall .apart", ".decline"]) == [1, 1]
+    assert page.run("return document.documentElement.scrollWidth") <= viewport["width"]
+    assert page.accessibility_faults() == []

@@ -24,7 +24,7 @@ class PastRun:
 
 
 @dataclass(frozen=True)
-class Pairing:
+class PairedScores:
     """Two runs' scores, earlier and later, by the later run's ids. Without pairs, `notes` say why there are none."""
 
     pairs: Mapping[SampleId, tuple[float, float]]
@@ -64,7 +64,7 @@ class History:
         return [*sorted({name for point in self.points for name in point.run.summary.selected}), "overall"]
 
 
-def history_of(runs: Sequence[PastRun], pairing_of: Callable[[int, int], Pairing]) -> History:
+def history_of(runs: Sequence[PastRun], pairing_of: Callable[[int, int], PairedScores]) -> History:
     """`runs` are oldest first. `pairing_of` takes the places of an earlier run and of a later one."""
     paired = cache(pairing_of)
 
@@ -101,7 +101,7 @@ def _accuracies(run: PastRun) -> dict[str, Estimate]:
     }
 
 
-def _changes(later: Summary, pairing: Pairing) -> dict[str, Estimate]:
+def _changes(later: Summary, pairing: PairedScores) -> dict[str, Estimate]:
     found = {}
     for name, changes in _by_row(later, {id: now - before for id, (before, now) in pairing.pairs.items()}):
         level = DECLINE_LEVEL if name == "overall" else DECLINE_LEVEL / len(later.selected)
@@ -110,7 +110,7 @@ def _changes(later: Summary, pairing: Pairing) -> dict[str, Estimate]:
     return found
 
 
-def _broken(last: Summary, pairings: Sequence[Pairing]) -> dict[int, list[str]]:
+def _broken(last: Summary, pairings: Sequence[PairedScores]) -> dict[int, list[str]]:
     """`pairings` are those of each earlier run with the last."""
     broken: dict[int, list[str]] = {}
     for task, id in sorted(members(last.selected), key=lambda member: (member[0], id_order(member[1]))):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_tir.core.text import counted, one_line
-from pytest_tir.gate.history import Comparison, History
+from pytest_tir.gate.history import Comparison, History, PastRun
 from pytest_tir.report.content import Table, percent
 from pytest_tir.report.layout import points
 from pytest_tir.report.markdown import markdown_sentence, markdown_table
@@ -37,24 +37,13 @@ def conclusion(history: History) -> str:
                 f"{'a decline' if overall.is_decline else 'no drop beyond noise'}."
                 + (f" Subsets in decline: {', '.join(declined)}." if declined else "")
             )
-    return f"No run can be compared with {names[0]}."
+    return f"No other run can be compared with {names[0]}."
 
 
 def tables(history: History) -> dict[str, Table]:
     """By their titles."""
     names, later = headings(history), history.points[1:]
-    runs = [
-        [
-            name,
-            summary.run_dir or "",
-            summary.model,
-            summary.started[:10],
-            f"{len(point.run.scores):,}",
-            summary.headline,
-        ]
-        for name, point in zip(names, history.points, strict=True)
-        for summary in [point.run.summary]
-    ]
+    runs = [[name, *_run_cells(point.run)] for name, point in zip(names, history.points, strict=True)]
     accuracies = [
         [row, *(percent(p.accuracies[row].value) if row in p.accuracies else "not run" for p in history.points)]
         for row in history.rows
@@ -67,11 +56,17 @@ def tables(history: History) -> dict[str, Table]:
     found = {
         "Runs": [["run", "folder", "model", "started", "samples", "verdict"], *runs],
         "Accuracy": [["subset", *names], *accuracies],
-        f"Change against the first run, {names[0]}": changes([point.against_first for point in later]),
     }
+    if later:
+        found[f"Change against the first run, {names[0]}"] = changes([point.against_first for point in later])
     if len(later) > 1:
         found["Change against the run before"] = changes([point.against_previous for point in later])
     return found
+
+
+def _run_cells(run: PastRun) -> list[str]:
+    summary = run.summary
+    return [summary.run_dir or "", summary.model, summary.started[:10], f"{len(run.scores):,}", summary.headline]
 
 
 def _change_cell(comparison: Comparison | None, row: str) -> str:
@@ -85,6 +80,9 @@ def notes(history: History) -> Iterator[str]:
     """Why runs are not comparable, and what to bear in mind of those that are."""
     names = headings(history)
     for place, point in enumerate(history.points):
+        scored, whole = len(point.run.scores), sum(point.run.summary.data.sizes.values())
+        if scored < whole:
+            yield f"The accuracies of {names[place]} are those of {scored:,} of its data's {whole:,} samples."
         comparisons = {each.earlier: each for each in (point.against_first, point.against_previous) if each}
         for earlier, comparison in comparisons.items():
             if not comparison.changes:

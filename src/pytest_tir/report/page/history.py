@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_tir.gate.history import Estimate, History
@@ -22,11 +22,11 @@ class Plot:
         return Axis.spanning(bound for each in self.estimates if each for bound in (each.low, each.high))
 
 
-def history_page(history: History) -> Iterator[str]:
+def history_page(history: History) -> str:
     accuracy = {row: [point.accuracies.get(row) for point in history.points] for row in history.rows}
     changes = [point.against_first.changes if point.against_first else None for point in history.points]
     overall_changes = [Estimate(0, 0, 0) if each is None else each.get("overall") for each in changes]
-    return render(
+    pieces = render(
         "history.html",
         content=content,
         history=history,
@@ -38,3 +38,4 @@ def history_page(history: History) -> Iterator[str]:
         ],
         subsets=[Plot(row, estimates) for row, estimates in accuracy.items()],
     )
+    return "".join(pieces)

@@ -21,5 +21,7 @@ def chart_axis(summary: Summary) -> Axis:
     """For the changes where there are any, and else for the accuracies."""
     rows = summary.rows.values()
     if changes := [row.change for row in rows if row.change]:
-        return Axis.spanning(value for change in changes for value in (0, change.low, change.high, -(change.margin or 0)))
+        return Axis.spanning(
+            value for change in changes for value in (0, change.low, change.high, -(change.margin or 0))
+        )
     return Axis.spanning([0, *(value for row in rows for value in (row.high, row.floor) if value is not None)])

@@ -1,0 +1,29 @@
+"""`tir history`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from pytest_tir.core.errors import UsageError
+from pytest_tir.core.files import write_atomically
+from pytest_tir.core.settings import Settings
+from pytest_tir.report.history import history_lines, history_markdown
+from pytest_tir.report.page.history import history_page
+from pytest_tir.runner.history import read_history
+
+_FORMATS = {".html": history_page, ".md": history_markdown}
+
+
+def history(args: argparse.Namespace, settings: Settings) -> int:
+    output: Path | None = args.output
+    if output and output.suffix.lower() not in _FORMATS:
+        raise UsageError(f"-o takes a name that ends in {' or '.join(_FORMATS)}, not {output}.")
+    found = read_history(args.runs, settings)
+    print(*history_lines(found), sep="\n")
+    if output:
+        if output.exists() and not args.force:
+            raise UsageError(f"{output} exists. To replace it, add --force.")
+        write_atomically(output, _FORMATS[output.suffix.lower()](found))
+        print(f"Wrote {output}")
+    return 0
