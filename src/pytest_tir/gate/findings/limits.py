@@ -96,7 +96,8 @@ def _measure(name: str, pairs: Sequence[Pair], drift: Drift | None) -> Measure |
     """The change, or why there is none."""
     if name == "prompt_tokens":
         # Sample by sample, so that rises and falls can't cancel.
-        shifts = shifts_of(pairs)
+        if not (shifts := shifts_of(pairs)):
+            return "no sample has a count in both runs"
         change = sum(abs(shift.change) for shift in shifts) / sum(shift.before for shift in shifts)
         return Measure(change, f"the counts moved by {change:.2%}")
     if name == "completion_tokens":

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pytest_tir.core.checks import Finding
 from pytest_tir.core.result import Result, ToolCall
 from pytest_tir.core.text import one_line
+from pytest_tir.core.unparsed_calls import remedy
 from pytest_tir.gate.findings.evidence import fell, notable
 from pytest_tir.gate.findings.runs import Pair, Run, paired_means
 
@@ -17,10 +18,11 @@ _FEWER = 0.75
 def tool_use(run: Run, baseline: Run | None, pairs: Sequence[Pair]) -> Iterator[Finding]:
     of_all = f"of {len(run.replies):,} replies"
     if unparsed := notable(run, pairs, lambda result: result.unparsed_call is not None):
+        name = one_line(unparsed[0].unparsed_call or "", 40)
         yield Finding(
             "tool_use",
             f"{len(unparsed):,} {of_all} hold a tool call that the server left unparsed, such as {unparsed[0].name} "
-            f"(format: {one_line(unparsed[0].unparsed_call or '', 40)}). Check the server's tool call parser.",
+            f"({name}). {remedy(name)}",
         )
     if invalid := notable(run, pairs, lambda result: any(map(_is_invalid, _calls(result)))):
         yield Finding(

@@ -1,0 +1,1 @@
+"""`tir doctor`: what a deployment can do, found with a few drawn pictures and no data set."""

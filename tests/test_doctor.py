@@ -1,0 +1,293 @@
+"""`tir doctor` against loopback servers whose model really looks at the pictures, after any damage to them."""
+
+import io
+import json
+import math
+import random
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import pytest
+from PIL import Image, ImageChops, ImageOps, ImageStat
+
+from pytest_tir.cli.main import main
+from pytest_tir.data.images import decode
+from pytest_tir.doctor.pictures import word_picture
+from pytest_tir.doctor.sight import WORDS
+from support import Raw, closed_port, error
+
+LEGIBLE = 5  # the least height of a capital letter, in pixels
+
+
+@lru_cache(maxsize=32)
+def opened(file):
+    return Image.open(io.BytesIO(file)).convert("RGB")
+
+
+def ink(image):
+    """The dark part of a picture, or None."""
+    grey = image.convert("L")
+    box = grey.point(lambda value: 255 * (value < 200)).getbbox()
+    return box and grey.crop(box)
+
+
+def signature(letters):
+    return ImageOps.autocontrast(letters.resize((24, 4), Image.Resampling.BOX))
+
+
+@cache
+def known_words():
+    return {word: signature(ink(decode(word_picture(word)))) for word in WORDS}
+
+
+def read(image):
+    letters = ink(image)
+    if not letters or letters.height < LEGIBLE or letters.width < 2 * letters.height:
+        return None
+    seen = signature(letters)
+    return min(WORDS, key=lambda word: ImageStat.Stat(ImageChops.difference(seen, known_words()[word])).rms)
+
+
+def at_most(side):
+    return lambda images: [
+        ImageOps.contain(i, (side, side), Image.Resampling.BOX) if max(i.size) > side else i for i in images
+    ]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    sees: object = list  # takes the pictures that were sent
+    fixed_side: int | None = None  # every picture is scaled to this, at one price
+    misses: float = 0.0
+    seed: int = 0
+    cap: int = 10**6
+    template: int = 12
+    counts: bool = True
+    confidence: float | None = 0.9  # None: no log-probabilities
+    thinks: str | None = None
+    calls: str | None = "parsed"
+
+    def __call__(self, request):
+        body, images = request.body, self.sees([opened(file) for file in request.files])
+        if self.fixed_side:
+            images = [image.resize((self.fixed_side,) * 2, Image.Resampling.BOX) for image in images]
+        question = [part["text"] for part in request.parts if part["type"] == "text"][-1]
+        message = {"role": "assistant", "content": self.answer(question, images)}
+        if body.get("tools") and not request.tool_outputs and self.calls:
+            function = {"name": "show_card", "arguments": '{"number": 7}'}
+            parsed = {"content": "", "tool_calls": [{"id": "c", "type": "function", "function": function}]}
+            message |= parsed if self.calls == "parsed" else {"content": f"<tool_call>{json.dumps(function)}"}
+        words, limit = message["content"].split(" "), min(self.cap, body.get("max_tokens", self.cap))
+        text = message["content"] = " ".join(words[:limit])
+        message |= {
+            "field": {"reasoning_content": "Let me look."},
+            "tags": {"content": f"<think>Let me look.</think>{text}"},
+            "everything": {"reasoning_content": text, "content": ""},
+        }.get(self.thinks, {})
+        choice = {"message": message, "finish_reason": "length" if len(words) > limit else "stop"}
+        if body.get("logprobs") and self.confidence:
+            choice["logprobs"] = {"content": [self.place(word) for word in words[: min(limit, 64)]]}
+        pictures = sum(math.ceil(image.width / 28) * math.ceil(image.height / 28) for image in images)
+        usage = {
+            "prompt_tokens": self.template + len(question.split()) + pictures,
+            "completion_tokens": min(limit, len(words)) + 200 * (self.thinks == "hidden"),
+        }
+        return Raw(200, {"choices": [choice], **({"usage": usage} if self.counts else {})})
+
+    def place(self, word):
+        chances = {word: self.confidence, "other": 1 - self.confidence}
+        top = [{"token": token, "logprob": math.log(chance)} for token, chance in chances.items()]
+        return top[0] | {"top_logprobs": top}
+
+    def answer(self, question, images):
+        if "Count from" in question:
+            return " ".join(f"{n}," for n in range(1, 5000))
+        if not images:
+            return "I have no picture to look at."
+        glimpses = [image.resize((200, 50), Image.Resampling.NEAREST).tobytes() for image in images]
+        if random.Random(b"".join([f"{self.seed}{question}".encode(), *glimpses])).random() < self.misses:
+            return "Nothing that I can make out."
+        if "colour" in question:
+            middle = images[0].getpixel((images[0].width // 2, images[0].height // 2))
+            return f"It is {('red', 'green', 'blue')[middle.index(max(middle))]}."
+        chosen = images[-1:] if "second" in question else images
+        word = next(filter(None, map(read, chosen)), None)
+        return f"It says {word}." if word else "Nothing that I can make out."
+
+
+GOOD, SMALL = Deployment(), Deployment(fixed_side=512)
+BARE = replace(SMALL, counts=False, confidence=None)
+DAMAGES = {
+    "images_dropped": {"sees": lambda images: []},
+    "second_image_dropped": {"sees": lambda images: images[:1]},
+    "images_reordered": {"sees": lambda images: images[::-1]},
+    "images_resized": {"sees": at_most(96)},
+    "images_cropped": {"sees": lambda images: [ImageOps.fit(i, (min(i.size),) * 2) for i in images]},
+    "colours_swapped": {"sees": lambda images: [Image.merge("RGB", i.split()[::-1]) for i in images]},
+    "reply_cap": {"cap": 2},
+    "template_changed": {"template": 30},
+    "replies_changed": {"confidence": 0.7},
+    "thinking": {"thinks": "tags"},
+    "tool_use": {"calls": "unparsed"},
+    "logprobs": {"confidence": None},
+    "usage": {"counts": False},
+}
+
+
+@pytest.fixture
+def doctor(server, tmp_path, capsys):
+    """Returns doctor.json, with the exit code and the output beside its keys."""
+
+    def run(deployment, *args, name="now"):
+        server.intercept, server.requests[:] = deployment, []
+        folder = tmp_path / name
+        code = main(["doctor", "--model=m", f"--api-url={server.url}", "--no-stream", f"--run-dir={folder}", *args])
+        assert len(server.requests) <= 40
+        saved = json.loads((folder / "doctor.json").read_text()) if (folder / "doctor.json").exists() else {}
+        return saved | {"code": code, "output": "".join(capsys.readouterr())}
+
+    return run
+
+
+@pytest.fixture
+def compared(doctor, tmp_path):
+    def run(before, now):
+        assert doctor(before, name="before")["code"] == 0
+        return doctor(now, f"--baseline={tmp_path / 'before'}")
+
+    return run
+
+
+def kinds(found):
+    return [finding["kind"] for finding in found["findings"]]
+
+
+def states(found):
+    return {name: ability["state"] for name, ability in found["abilities"].items()}
+
+
+def test_a_good_deployment(doctor, server):
+    found = doctor(replace(GOOD, thinks="field"))
+    assert set(states(found).values()) == {"yes"}
+    assert (found["code"], found["findings"], found["requests"]) == (0, [], len(server.requests))
+    assert found["abilities"]["smallest_text"]["value"] == 12
+    assert "it reads both, in order" in found["output"]
+
+
+@pytest.mark.parametrize("kind", DAMAGES)
+@pytest.mark.parametrize("good", [replace(GOOD, sees=at_most(1024)), SMALL], ids=["by area", "fixed"])
+def test_each_change_is_named_alone(compared, good, kind):
+    damaged = replace(good, **DAMAGES[kind])
+    if "sees" in DAMAGES[kind]:
+        damaged = replace(damaged, sees=lambda images: good.sees(DAMAGES[kind]["sees"](images)))
+    found = compared(good, damaged)
+    assert (kinds(found), found["code"]) == ([kind], 1)
+    assert f"- {kind}: " in found["output"]
+
+
+@pytest.mark.parametrize("kind", [kind for kind, damage in DAMAGES.items() if "sees" in damage or "cap" in damage])
+def test_a_server_with_no_usage_and_no_log_probabilities(compared, kind):
+    found = compared(BARE, replace(BARE, **DAMAGES[kind]))
+    assert (kinds(found), found["code"]) == ([kind], 1)
+    assert states(found)["usage"] == states(found)["logprobs"] == "not measured"
+
+
+@pytest.mark.parametrize("kind", ["images_dropped", "second_image_dropped", "images_cropped", "colours_swapped"])
+def test_a_fault_needs_no_baseline_and_an_old_one_is_no_change(doctor, compared, kind):
+    damaged = replace(SMALL, **DAMAGES[kind])
+    alone = doctor(damaged, name="alone")
+    assert (kinds(alone), alone["code"]) == ([kind], 0)
+    assert compared(damaged, damaged)["code"] == 0
+
+
+@pytest.mark.parametrize("side", [300, 700, 1568, 3000])
+def test_the_size_above_which_the_server_shrinks(doctor, side):
+    found = doctor(replace(GOOD, sees=at_most(side)))
+    assert found["abilities"]["shrinks_above"]["value"] == pytest.approx(side, rel=0.15)
+
+
+@pytest.mark.parametrize("side", [128, 512])
+def test_that_size_where_tokens_say_nothing(doctor, side):
+    assert side / 2 <= doctor(replace(BARE, fixed_side=side))["abilities"]["shrinks_above"]["value"] <= side * 2
+
+
+@pytest.mark.parametrize("good", [SMALL, BARE], ids=["counts", "no counts"])
+def test_a_model_that_reads_nothing_is_no_fault_of_the_server(doctor, good):
+    found = doctor(replace(good, misses=1, calls=None))
+    assert found["findings"] == []
+    for name in ("image", "second_image", "smallest_text", "shrinks_above", "colours", "edges", "tool_call"):
+        assert states(found)[name] == "can't tell"
+
+
+def test_a_model_that_has_stopped_reading_is_a_change_but_no_named_fault(compared):
+    found = compared(SMALL, replace(SMALL, misses=1))
+    assert (kinds(found), found["code"]) == (["replies_changed"], 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_model_that_misses_now_and_then(compared, seed):
+    found = compared(replace(SMALL, misses=0.3, seed=seed), replace(SMALL, misses=0.3, seed=-seed - 1))
+    assert (found["findings"], found["code"]) == ([], 0)
+
+
+@pytest.mark.parametrize("place", ["field", "tags", "hidden", "everything", None])
+def test_where_thinking_arrives(doctor, place):
+    found = doctor(replace(SMALL, thinks=place))
+    assert found["abilities"]["thinking"]["value"] == (place or "none")
+    assert kinds(found) == ["thinking"] * (place == "everything")
+
+
+def test_the_real_cap(doctor):
+    assert doctor(replace(SMALL, cap=4096))["abilities"]["token_cap"]["value"] == 4096
+    assert doctor(replace(SMALL, cap=4096), "--max-tokens=100", name="lower")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("refuses", "message", "name", "state"),
+    [
+        (lambda request: request.urls, "This model takes no image input.", "image", "no"),
+        (lambda request: len(request.urls) > 1, "Image count 2 exceeds limit 1", "second_image", "no"),
+        (lambda request: request.body.get("tools"), "m does not support tools", "tool_call", "no"),
+        (lambda request: request.body.get("logprobs"), "logprobs are not supported", "logprobs", "not measured"),
+        (lambda request: request.body["max_tokens"] > 2048, "max_tokens must be at most 2048", "token_cap", "no"),
+    ],
+    ids=["images", "two images", "tools", "logprobs", "limit"],
+)
+def test_a_refusal_is_a_result(compared, refuses, message, name, state):
+    found = compared(SMALL, lambda request: error(400, message) if refuses(request) else SMALL(request))
+    assert (states(found)[name], found["code"], len(found["findings"])) == (state, 1, 1)
+
+
+def test_a_server_that_fails_midway_is_incomplete_and_nothing_is_saved(doctor):
+    found = doctor(lambda request: error(503, "busy") if request.urls else SMALL(request), "--retries=0")
+    assert found["code"] == 2
+    assert "abilities" not in found
+
+
+def test_a_refusal_shows_no_key_and_no_control_character(doctor):
+    said = "no tools for sk-0123456789abcdef \x1b[2J"
+    found = doctor(lambda r: error(400, said) if r.body.get("tools") else SMALL(r), "--api-key=sk-0123456789abcdef")
+    assert "no tools for" in found["output"]
+    assert "0123456789abcdef" not in json.dumps(found)
+    assert "\x1b" not in found["output"]
+
+
+@pytest.mark.parametrize("content", [None, "", "{", "[]", '{"model": "m"}'])
+def test_a_bad_baseline_is_refused_before_any_request(doctor, server, tmp_path, content):
+    if content is not None:
+        (tmp_path / "doctor.json").write_text(content)
+    found = doctor(SMALL, f"--baseline={tmp_path}")
+    assert (found["code"], server.requests) == (4, [])
+    assert "doctor.json" in found["output"]
+
+
+def test_an_examination_is_never_overwritten(doctor, server):
+    first = doctor(SMALL)
+    again = doctor(BARE)
+    assert (again["code"], again["abilities"], server.requests) == (4, first["abilities"], [])
+
+
+def test_usage_errors(capsys):
+    assert main(["doctor", f"--api-url=http://127.0.0.1:{closed_port()}/v1"]) == 4
+    assert "--model" in capsys.readouterr().err
+    assert main(["doctor", "--model=m", f"--api-url=http://127.0.0.1:{closed_port()}/v1", "--retries=0"]) == 4
