@@ -37,8 +37,7 @@ def time_to_finish(queue, seconds, level):
 def test_the_baselines_slowest_go_first_and_an_untimed_sample_goes_by_its_subset():
     samples = [sample(1), sample(2), sample(3, "ocr"), sample(4), sample(5, "color"), sample(6, "ocr")]
     baseline = [result(samples[0], 1), result(samples[1], 9), result(samples[2], 3), result(samples[5], None)]
-    assert drain(Queue(samples, baseline))[:3] == [5, 2, 4]
-    assert drain(Queue(samples, baseline))[-1] == 1
+    assert drain(Queue(samples, baseline)) == [5, 2, 4, 3, 6, 1]
 
 
 def test_without_a_baseline_the_subsets_take_turns_and_then_the_slowest_goes_first():
@@ -47,8 +46,17 @@ def test_without_a_baseline_the_subsets_take_turns_and_then_the_slowest_goes_fir
     first = [queue.pop() for _ in range(3)]
     assert [sample.task for sample in first] == ["a", "b", "c"]
     queue.record(result(first[0], 1))
-    queue.record(result(first[2], 2))
+    queue.record(result(first[2], 4))
     assert drain(queue) == [4, 5, 7, 8, 1, 2]
+
+
+def test_subsets_that_are_alike_stay_mixed():
+    samples = [sample(id, task) for id, task in enumerate("ab" * 20)]
+    queue, started = Queue(samples), []
+    while queue:
+        started.append(queue.pop())
+        queue.record(result(started[-1], 1.2 if started[-1].task == "b" else 1))
+    assert started == samples
 
 
 def test_it_knows_how_much_shorter_the_waiting_samples_are():

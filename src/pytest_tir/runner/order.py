@@ -25,10 +25,12 @@ class Queue:
             self._add_to_subset(result)
             if result.seconds is not None:
                 self._baseline_seconds[result.name] = result.seconds
+        self.planned = list(samples) if keep_order else sorted(samples, key=self._expected_seconds, reverse=True)
         # Each line is in its final order, so only the heads compete: one for each subset, and one for timed samples.
-        self._lines: defaultdict[str | None, deque[Sample]] = defaultdict(deque)
-        for sample in samples if keep_order else sorted(samples, key=self._expected_seconds, reverse=True):
-            self._lines[None if keep_order or sample.name in self._baseline_seconds else sample.task].append(sample)
+        self._lines: defaultdict[str | None, deque[tuple[int, Sample]]] = defaultdict(deque)
+        for place, sample in enumerate(self.planned):
+            is_placed = keep_order or sample.name in self._baseline_seconds
+            self._lines[None if is_placed else sample.task].append((place, sample))
         self._length = len(samples)
         self._latest: deque[Result] = deque(maxlen=100)
 
@@ -36,13 +38,18 @@ class Queue:
         return self._length
 
     def pop(self) -> Sample:
-        """Subsets that have no time yet count as the slowest, and take turns."""
-        name, line = max(
-            self._lines.items(),
-            key=lambda item: (self._expected_seconds(item[1][0]), -self._started[item[1][0].task]),
+        """Subsets with no time yet take turns. Those that may be the slowest keep the planned order.
+
+        Images are prepared in that order, and a subset of large ones in one stretch would have to wait for them.
+        """
+        heads = {name: line[0][1] for name, line in self._lines.items()}
+        slowest = max(map(self._expected_seconds, heads.values()))
+        name = min(
+            (name for name, head in heads.items() if self._expected_seconds(head) * self._doubt(name) >= slowest),
+            key=lambda name: (self._started[heads[name].task] if slowest == math.inf else 0, self._lines[name][0][0]),
         )
-        sample = line.popleft()
-        if not line:
+        _, sample = self._lines[name].popleft()
+        if not self._lines[name]:
             del self._lines[name]
         self._started[sample.task] += 1
         self._length -= 1
@@ -56,7 +63,7 @@ class Queue:
         """How long a waiting sample should take, against one of those that finished last. 1 where that is unknown."""
         latest, waiting = (
             [seconds for seconds in map(self._expected_seconds, samples) if 0 < seconds < math.inf]
-            for samples in (self._latest, chain.from_iterable(self._lines.values()))
+            for samples in (self._latest, (sample for _, sample in chain.from_iterable(self._lines.values())))
         )
         return fmean(waiting) / fmean(latest) if waiting and latest else 1.0
 
@@ -70,3 +77,7 @@ class Queue:
             return self._baseline_seconds[sample.name]
         finished = self._finished[sample.task]
         return self._seconds[sample.task] / finished if finished else math.inf
+
+    def _doubt(self, subset: str | None) -> float:
+        """How many times slower than so far a subset may be: two standard errors, for times that vary by their mean."""
+        return 1 + 2 / math.sqrt(self._finished[subset] or 1) if subset else 1
