@@ -83,7 +83,8 @@ class Request:
 
     @property
     def prompt(self):
-        return next(part["text"] for part in self.parts if part["type"] == "text")
+        content = next(m["content"] for m in self.body["messages"] if m["role"] == "user")
+        return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
     @property
     def urls(self):
@@ -103,7 +104,7 @@ class Request:
 
     @property
     def is_probe(self):
-        return self.prompt == probe.QUESTION or "tripod" in self.prompt
+        return probe.QUESTION in self.prompt or "tripod" in self.prompt
 
     @property
     def id(self):

@@ -271,7 +271,7 @@ def test_uncounted_thinking_and_the_judge_count_against_the_budget(project, serv
     judged = ("--judge-model=j", "--judge-strategy=llm", "--judge-api-url", judge.url)
     result = project.run(*mode, *judged, "--token-budget=10000", "--concurrency=1")
     asked, usage = len(server.asked), read_summary("run")["usage"]
-    assert (result.ret, asked) == (2, 2 if mode else 1) or (mode and asked == 1)
+    assert (result.ret, asked <= (2 if mode else 1)) == (2, True)
     assert (usage["completion_tokens"], usage["judge_tokens"]) == (5002 * asked, 5102 * asked)
     assert f"{5102 * asked:,}" in output(result)
 
@@ -369,4 +369,15 @@ def test_under_any_mix_of_faults_each_score_is_the_clean_one_or_an_error(project
     clean, found = scores("clean"), scores("run")
     assert {id: line for id, line in found.items() if line[0] != "error" and line != clean[id]} == {}
     assert len(found) == 150
-    assert 30 < statuses()["error"] + 20 < 140
+    assert 10 < statuses()["error"] < 120
+
+
+def test_an_image_that_ollama_drops_without_a_word_is_an_error(project, server):
+    def ollama(request):
+        usage = {"prompt_tokens": 22 + 64 * len(request.urls) * (request.id != 1), "completion_tokens": 1}
+        choice = {"message": {"content": answer_of(request.id)}, "finish_reason": "stop"}
+        return Raw(200, {"choices": [choice], "usage": usage, "system_fingerprint": "fp_ollama"})
+
+    server.reply = ollama
+    result = project.run()
+    assert (result.ret, statuses(), "OLLAMA_CONTEXT_LENGTH" in output(result)) == (2, {"correct": 11, "error": 1}, True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pytest_tir import __version__
 from pytest_tir.cli.configuration import configured_gate
+from pytest_tir.cli.output import write_output
 from pytest_tir.core.errors import TirError, UsageError
 from pytest_tir.core.files import write_atomically
 from pytest_tir.core.settings import OPTIONS, Settings
@@ -117,7 +118,7 @@ def _parser() -> _Parser:
         "history",
         _history,
         "Show several runs at once, each against the first and the one before.",
-        "thresholds allow_different_settings scorer",
+        "allow_different_settings scorer",
     )
     sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     sub.add_argument("-o", "--output", type=Path, metavar="FILE", help="also write FILE.html or FILE.md")
@@ -167,7 +168,8 @@ def _score(args: argparse.Namespace, settings: Settings) -> int:
 def _export(args: argparse.Namespace, settings: Settings) -> int:
     from pytest_tir.runner.saved_runs import export
 
-    return _write(args.file, export(args.run), args.force)
+    write_output(args.file, export(args.run), args.force)
+    return 0
 
 
 def _compare(args: argparse.Namespace, settings: Settings) -> int:
@@ -181,7 +183,9 @@ def _calibrate(args: argparse.Namespace, settings: Settings) -> int:
 
     text = calibrated_thresholds(args.runs, settings)
     print(text, end="")
-    return _write(args.output, text, args.force) if args.output else 0
+    if args.output:
+        write_output(args.output, text, args.force)
+    return 0
 
 
 def _merge(args: argparse.Namespace, settings: Settings) -> int:
@@ -215,14 +219,6 @@ def _generate(args: argparse.Namespace, settings: Settings) -> int:
     seed = secrets.randbelow(10**9) if args.seed is None else args.seed
     samples = generate(args.folder, args.per_task, seed, settings.subsets, args.photos)
     print(f"Wrote {args.folder} with seed {seed}: {identify(samples).describe()}")
-    return 0
-
-
-def _write(path: Path, text: str, force: bool) -> int:
-    if path.exists() and not force:
-        raise UsageError(f"{path} exists. To replace it, add --force.")
-    write_atomically(path, text)
-    print(f"Wrote {path}")
     return 0
 
 

@@ -95,6 +95,7 @@ class Reply:
     seconds: float = 0.0
     in_flight: int | None = None  # our requests to this server at that time, this one included
     logprobs: list[TokenChoices] | None = None
+    may_drop_images: bool = False  # the server is one that drops what does not fit its context, without a word
     hosted_calls: Sequence[ServedCall] = ()
 
 

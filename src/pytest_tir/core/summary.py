@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from pytest_tir.core.checks import EXIT_CODES, Check, Finding, Row, Verdict
+from pytest_tir.core.checks import Check, Finding, Row, Verdict, exit_code_of
 from pytest_tir.core.drift import Drift
 from pytest_tir.core.sample import SampleId, id_order
 from pytest_tir.core.settings import OPTIONS
@@ -140,7 +140,7 @@ class Summary(Setup, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict]
+        return exit_code_of(self.verdict, self.checks)
 
     @property
     def rows(self) -> dict[str, Row]:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from pytest_tir.core.faults import Cause, Fault
 from pytest_tir.core.message import Conversation, FinishReason, Message, Reply, TokenChoices, ToolRequest
-from pytest_tir.core.text import well_formed
 from pytest_tir.providers.api import LOGPROB_ALTERNATIVES, LOGPROB_TOKENS
 from pytest_tir.providers.chat_deltas import StreamedMessage, split_content
 from pytest_tir.providers.faults import fault_of
 from pytest_tir.providers.form import RequestForm
-from pytest_tir.providers.json_api import Events, JsonApi, token_counts
+from pytest_tir.providers.json_api import Events, JsonApi, history_arguments, token_choices, token_counts
 
 # Any other finish reason, such as "error" or "abort", is a fault.
 _FINISH_REASONS: dict[FinishReason, str] = {
@@ -30,7 +27,7 @@ _THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 
 class ChatApi(JsonApi):
-    optional_fields: tuple[str, ...] = ("temperature", "stream_options", "logprobs", "stream", "stop")
+    optional_fields: tuple[str, ...] = ("temperature", "stream_options", "stream", "logprobs", "stop")
 
     def generate(self, conversation: Conversation, form: RequestForm, on_tokens: Callable[[], None]) -> Reply:
         with self.post("chat/completions", self._fields(conversation, form)) as events:
@@ -80,11 +77,7 @@ def _wire_message(message: Message) -> dict[str, Any]:
 
 
 def _wire_call(call: ToolRequest, received: dict[str, Any]) -> dict[str, Any]:
-    # Servers parse the calls in the history, and would refuse every later request over one that is no JSON object.
-    arguments = json.dumps({"malformed": call.arguments})
-    with suppress(ValueError, RecursionError):
-        if isinstance(json.loads(call.arguments, strict=False), dict):
-            arguments = call.arguments
+    arguments = history_arguments(call.arguments)
     kept = {name: value for name, value in received.items() if name != "index"}
     return kept | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
@@ -95,7 +88,7 @@ def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None]
     envelope: dict[str, Any] = {}
     logprobs: list[TokenChoices] = []
     for count, event in enumerate(events):
-        envelope |= {name: event[name] for name in ("model", "usage") if event.get(name)}
+        envelope |= {name: event[name] for name in ("model", "usage", "system_fingerprint") if event.get(name)}
         if (choice := _first_choice(event)) is None:
             continue
         delta, message = (choice[name] if isinstance(choice.get(name), dict) else None for name in ("delta", "message"))
@@ -105,8 +98,8 @@ def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None]
                 on_tokens()
         elif message is not None:
             whole = message
-        if form.logprobs and len(logprobs) < LOGPROB_TOKENS:
-            logprobs += _token_choices(choice.get("logprobs"))
+        if form.logprobs and isinstance(choice.get("logprobs"), dict) and len(logprobs) < LOGPROB_TOKENS:
+            logprobs += token_choices(choice["logprobs"].get("content"))
         if reason := choice.get("finish_reason"):
             meaning = _meaning_of(str(reason), message or delta or {})
             # A gateway may add a "stop" of its own after the server's "length".
@@ -143,19 +136,6 @@ def _meaning_of(reason: str, last_piece: dict[str, Any]) -> FinishReason:
     overflows = word == "error" and re.search(r"\bINPUT_LENGTH_ERROR\b", said)
     cause = Cause.CONTEXT_OVERFLOW if overflows else Cause.TRANSIENT
     raise Fault(cause, f"The server ended the reply with {reason[:100]!r}. {said}".strip(), is_certain=True)
-
-
-def _token_choices(logprobs: Any) -> list[TokenChoices]:
-    """Nothing where they are absent or malformed: they are evidence of drift, and no part of the reply."""
-    places = []
-    with suppress(LookupError, TypeError, ValueError, AttributeError):
-        for place in logprobs["content"][:LOGPROB_TOKENS]:
-            others = [other for other in place.get("top_logprobs") or () if other["token"] != place["token"]]
-            pairs = [(well_formed(each["token"]), each["logprob"]) for each in (place, *others)]
-            places.append(
-                [(token, round(value, 5)) for token, value in pairs if value is not None and math.isfinite(value)]
-            )
-    return places
 
 
 def _calls_in(message: dict[str, Any]) -> list[dict[str, Any]]:
@@ -196,4 +176,5 @@ def _reply_of(
         prompt_tokens=prompt_tokens,
         completion_tokens=completion_tokens,
         logprobs=logprobs or None,
+        may_drop_images=envelope.get("system_fingerprint") == "fp_ollama",
     )

@@ -22,6 +22,13 @@ _CODES = {
     "responsibleaipolicyviolation": Cause.FILTERED,
     "datainspectionfailed": Cause.FILTERED,
     "prohibitedcontent": Cause.FILTERED,
+    "imagecontentpolicyviolation": Cause.FILTERED,
+    "biopolicy": Cause.FILTERED,
+    "imagetoolarge": Cause.IMAGE_TOO_LARGE,
+    "imagefiletoolarge": Cause.IMAGE_TOO_LARGE,
+    "imagetoosmall": Cause.IMAGE_TOO_SMALL,
+    "invalidprompt": Cause.REJECTED,
+    "invalidimage": Cause.REJECTED,
     "contextlengthexceeded": Cause.CONTEXT_OVERFLOW,
     "exceedcontextsizeerror": Cause.CONTEXT_OVERFLOW,
 }
@@ -34,7 +41,11 @@ _WORDINGS = [
         r"credit balance|arrearage|insufficient[_ ](?:balance|credit|funds)",
     ),
     (Cause.UNAUTHORIZED, (200, 400, 403), r"api key (?:not valid|expired)"),
-    (Cause.SLOTS_FULL, (200, 500, 503), r"context size has been exceeded|failed to find a memory slot"),
+    (
+        Cause.SLOTS_FULL,
+        (200, 500, 503),
+        r"context size has been exceeded|failed to find a memory slot|process mtmd chunk",
+    ),
     (Cause.REJECTED, (429,), r"request too large"),
     (Cause.THROTTLED, (200, 400), r"rate.?limit|rate exceeded|quota|throttl|too many requests|tokens per min"),
     (

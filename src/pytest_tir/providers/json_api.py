@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -14,7 +15,9 @@ from httpx_sse import EventSource
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.faults import Cause, Fault
-from pytest_tir.providers.api import Connection
+from pytest_tir.core.message import TokenChoices
+from pytest_tir.core.text import well_formed
+from pytest_tir.providers.api import LOGPROB_TOKENS, Connection
 from pytest_tir.providers.body import JsonBody
 from pytest_tir.providers.faults import fault_of
 from pytest_tir.providers.http import Exchange, HttpTransport
@@ -121,3 +124,22 @@ def token_counts(usage: Any, prompt_field: str, completion_field: str) -> tuple[
         completion = max(completion or 0, total - (prompt or 0))
     # A server that does not count fills in zeros.
     return (prompt or None, completion) if prompt or completion else (None, None)
+
+
+def token_choices(places: Any) -> list[TokenChoices]:
+    """Nothing where they are absent or malformed: they are evidence of drift, and no part of the reply."""
+    choices = []
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        for place in places[:LOGPROB_TOKENS]:
+            others = [other for other in place.get("top_logprobs") or () if other["token"] != place["token"]]
+            pairs = [(well_formed(each["token"]), each["logprob"]) for each in (place, *others)]
+            choices.append([(token, round(p, 5)) for token, p in pairs if p is not None and math.isfinite(p)])
+    return choices
+
+
+def history_arguments(arguments: str) -> str:
+    """Servers parse the calls in the history, and would refuse every later request over one that is no JSON object."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(arguments, strict=False), dict):
+            return arguments
+    return json.dumps({"malformed": arguments})

@@ -25,7 +25,9 @@ _IMAGE_COUNT_ADVICE = (
 class TrialChat:
     """A `Chat`."""
 
-    def __init__(self, client: Client, max_pixels: int | None = None) -> None:
+    def __init__(self, client: Client, max_pixels: int | None = None, is_scored: bool = False) -> None:
+        """A reply that `is_scored` is first checked for images that the server dropped."""
+        self._is_scored = is_scored
         self.form = client.connection.form
         self.replies: list[Reply] = []
         self._client = client
@@ -44,9 +46,7 @@ class TrialChat:
             ]
             sent = replace(conversation, messages=messages)
             try:
-                self.replies.append(self._client.request(sent, self.form))
-                self._seen.update(conversation.pictures)
-                return self.replies[-1]
+                reply = self._client.request(sent, self.form)
             except Fault as fault:
                 if fault.cause is Cause.FILTERED:
                     return Reply(finish_reason="content_filter", refusal=str(fault))
@@ -60,6 +60,12 @@ class TrialChat:
                     self._sent = {picture: self._sent[picture] for picture in self._seen}
                 else:
                     raise
+            else:
+                if self._is_scored and reply.may_drop_images and sent.pictures and reply.prompt_tokens:
+                    self._refuse_dropped_image(sent, reply)
+                self._seen.update(conversation.pictures)
+                self.replies.append(reply)
+                return reply
 
     def as_sent(self, picture: Picture) -> Picture:
         if picture not in self._sent:
@@ -77,6 +83,14 @@ class TrialChat:
             for given, sent in self._sent.items()
             if sent is not given and (sent.pixels < given.pixels) == smaller
         ]
+
+    def _refuse_dropped_image(self, sent: Conversation, reply: Reply) -> None:
+        """The oldest image is dropped first. If the prompt is as long without it, the model never saw it."""
+        first = sent.pictures[0]
+        messages = [replace(each, parts=[part for part in each.parts if part is not first]) for each in sent.messages]
+        counted = self._client.request(replace(sent, messages=messages), replace(self.form, limit=1, logprobs=False))
+        if counted.prompt_tokens == reply.prompt_tokens:
+            raise Fault(Cause.REJECTED, "The server dropped an image to fit its context. Raise OLLAMA_CONTEXT_LENGTH.")
 
     def _refit(self, fault: Fault, pictures: list[Picture]) -> bool:
         """Moves the bound on pictures that the fault is about. False if that has nothing more to give."""

@@ -38,6 +38,7 @@ class Plan:
     model: Connection | None
     judge: Connection | None
     tool_format: ToolFormat | None = None
+    thinking_place: str | None = None
 
 
 class LocalEvaluator:
@@ -53,7 +54,7 @@ class LocalEvaluator:
         self._agent = (
             agent_for(plan.settings, plan.tool_format, dataset, control) if dataset and plan.tool_format else None
         )
-        self._grader = Grader(plan.settings.judge_mode, load_user_scorers(plan.settings.scorer))
+        self._grader = Grader(plan.settings.judge_mode, load_user_scorers(plan.settings.scorer), plan.thinking_place)
         self._redactor = Redactor(secret for c in (plan.model, plan.judge) if c for secret in c.secrets)
 
     @property
@@ -92,7 +93,7 @@ class LocalEvaluator:
         assert self._agent
         paths = [image_path(self._folder, name) for name in trial.sample.images]
         pictures, hashes = list(map(load_picture, paths)), list(map(file_hash, paths))
-        chat = TrialChat(self._model, self._settings.max_pixels)
+        chat = TrialChat(self._model, self._settings.max_pixels, is_scored=True)
         trajectory = self._agent.run(chat, trial.sample.prompt, pictures)
         replies = [step.reply for step in trajectory.steps]
         turns, images = stored_turns(trial, trajectory.steps[:-1], self._redactor)

@@ -52,7 +52,7 @@ class LiveRun:
     def level(self) -> int | None:
         """How many trials one process takes at once. None means auto. A user's function may not be thread-safe."""
         settings = self._run.settings
-        return settings.concurrency or (1 if settings.model_function else None)
+        return settings.concurrency or (1 if settings.model_function else self._run.criteria.fixed_level)
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -69,7 +69,7 @@ class LiveRun:
             raise KeyboardInterrupt from None
         setup.request = request_of(settings, found.connection, self._tool_format.identity)
         self._first_reply = found.replies[-1]
-        return Plan(settings, found.connection, judge, self._tool_format)
+        return Plan(settings, found.connection, judge, self._tool_format, setup.thinking_place)
 
     def begin(self, ids: Iterable[SampleId], before_sharding: Selection) -> None:
         """Starts on the samples with these ids. The trials wait for an evaluator. Raises UsageError."""

@@ -25,10 +25,15 @@ def write_reports(summary: Summary, results: Mapping[TrialKey, Result], criteria
     write_atomically(Path(summary.run_dir or "", MARKDOWN), markdown_report(summary))
 
 
-def add_to_step_summary(summary: Summary) -> None:
+def append_to_step_summary(markdown: str) -> None:
+    """Where GitHub Actions runs us. Raises OSError."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        try:
-            with open(path, "a", encoding="utf-8", errors="replace") as file:
-                file.write(f"{markdown_report(summary)}\n")
-        except OSError as error:
-            summary.notes.append(f"Can't add to GITHUB_STEP_SUMMARY: {error.strerror}.")
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{markdown}\n")
+
+
+def add_to_step_summary(summary: Summary) -> None:
+    try:
+        append_to_step_summary(markdown_report(summary))
+    except OSError as error:
+        summary.notes.append(f"Can't add to GITHUB_STEP_SUMMARY: {error.strerror}.")

@@ -62,7 +62,7 @@ class Runner:
             for sample in samples:
                 self._resolve_if_settled(sample.id)
             self._dispatch()
-            return self._schedule.samples
+            return self._schedule.planned
 
     def add_evaluator(self, evaluator: Evaluator) -> None:
         with self._changed:
@@ -193,6 +193,7 @@ class Runner:
         return Standing(
             results=list(self.run.results.values()),
             waiting=self._schedule.waiting if self._schedule else None,
+            length_ratio=self._schedule.length_ratio() if self._schedule else 1.0,
             under_way=len(self._started),
             level=sum(evaluator.capacity for evaluator in self._load),
             longest_wait=0 if oldest is None else time.monotonic() - oldest,

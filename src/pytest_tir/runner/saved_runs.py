@@ -54,7 +54,9 @@ def score(source: Path, settings: Settings, progress: Progress, command: Command
         runner = stack.enter_context(closing(Runner(run, progress)))
         samples = _select(run, saved)
         responses = {result.key: result.response for result in saved}
-        if any(responses.get(key, ...) != result.response for key, result in run.results.items()):
+        if any(
+            responses.get(key, ...) not in (result.response, result.thinking) for key, result in run.results.items()
+        ):
             raise UsageError(f"Can't resume {run.folder}: it holds other responses than {source}.")
         judge = None
         with suppress(Stopped):

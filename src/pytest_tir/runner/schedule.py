@@ -19,7 +19,7 @@ class Schedule:
         self.under_way: set[TrialKey] = set()
         self._run, self._can_ask_the_model = run, can_ask_the_model
         self._is_shuffled = run.settings.stop_early or run.settings.pass_early
-        self.samples = sorted(samples, key=lambda sample: turn_of(sample.id)) if self._is_shuffled else list(samples)
+        self._samples = sorted(samples, key=lambda sample: turn_of(sample.id)) if self._is_shuffled else list(samples)
         self._rounds = max(run.setup.repeat_limits)
         # Against a baseline, a round is asked only if the rounds before it have decided nothing.
         self._looks_between_rounds = run.settings.gated and run.criteria.baseline is not None
@@ -55,7 +55,16 @@ class Schedule:
     def waiting(self) -> int:
         """The trials still to start, not counting rounds that may prove needless."""
         later_rounds = 0 if self._looks_between_rounds else self._rounds - self._round - 1
-        return len(self._queue) + later_rounds * len(self.samples)
+        return len(self._queue) + later_rounds * len(self._samples)
+
+    @property
+    def planned(self) -> list[Sample]:
+        """Every sample, in about the order in which they will start."""
+        return list({sample.id: sample for sample in (*self._queue.planned, *self._samples)}.values())
+
+    def length_ratio(self) -> float:
+        """How long the waiting trials should take, against those so far."""
+        return self._queue.length_ratio() if self.waiting == len(self._queue) else 1.0
 
     def is_settled(self, id: SampleId) -> bool:
         """Whether no trial of this sample is under way or still to come."""
@@ -72,7 +81,7 @@ class Schedule:
     def _open_round(self, number: int) -> None:
         self._round, baseline = number, self._run.criteria.baseline
         earlier = [result for results in baseline.results.values() for result in results] if baseline else []
-        samples = [sample for sample in self.samples if self._is_open(TrialKey(sample.id, number))]
+        samples = [sample for sample in self._samples if self._is_open(TrialKey(sample.id, number))]
         self._queue = Queue(samples, [*earlier, *self._run.results.values()], keep_order=self._is_shuffled)
 
     def _open_next_round(self) -> bool:
