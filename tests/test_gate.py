@@ -39,7 +39,7 @@ def test_a_good_model_passes(project, server, mode):
         ]
     )
     summary = read_summary("run")
-    assert (summary["format"], summary["verdict"], summary["partial"]) == (1, "pass", False)
+    assert (summary["format"], summary["verdict"], summary["partial"]) == (2, "pass", False)
     assert summary["subsets"]["maze"].items() >= {"n": 4, "accuracy": 1.0, "verdict": "pass"}.items()
     assert (
         read_results("run")[1].items()
@@ -56,7 +56,7 @@ def test_a_spoiled_subset_fails_and_is_named(project, server, mode):
     result.assert_outcomes(passed=8, xfailed=4, failed=1)
     assert result.outlines[-2:] == ["verdict: fail", "- maze: 0.0% is below the floor of 50.0%"]
     cases = {case.get("name"): case for case in ElementTree.parse("junit.xml").iter("testcase")}
-    assert len(cases) == 12 + 4
+    assert len(cases) == 12 + 5
     assert [name for name, case in cases.items() if case.find("failure") is not None] == ["floor[maze]"]
     assert cases["test_sample[maze-1]"].find("skipped").get("message") == "wrong: expected B, extracted C"
 
@@ -102,7 +102,7 @@ def test_an_error_is_neither_pass_nor_fail(project, server, mode):
         (["-m", "maze"], 1),
         (["--subsets", "Maze,contrast"], 1),
         (["-k", "jigsaw"], 0),
-        (["--limit", "2"], 0),
+        (["--limit", "2"], 2),
     ],
 )
 def test_a_selection_is_partial(project, server, args, exit_code):
@@ -110,7 +110,7 @@ def test_a_selection_is_partial(project, server, args, exit_code):
     result = project.run(*args)
     summary = read_summary("run")
     assert (result.ret, summary["partial"]) == (exit_code, True)
-    assert (summary["overall"]["verdict"] == "pass") == ("--limit" in args)
+    assert summary["overall"]["verdict"] == ("inconclusive" if "--limit" in args else "measured")
     assert len(server.asked) == summary["overall"]["n"] < 12
     assert "(partial)" in output(result)
 

@@ -21,6 +21,8 @@ from pytest_tir.gate.statistics import (
     whole_bounds,
 )
 
+BUDGET = looks.Budget(first=0.03, later=0.01)
+
 
 @given(st.integers(0, 60), st.integers(1, 60))
 def test_the_interval_is_wilsons(right, wrong):
@@ -97,7 +99,7 @@ def test_with_whole_scores_the_lowest_change_is_tangos_bound(lost, gained, n):
 @pytest.mark.parametrize("gains", [0, 0.02, 0.15])
 def test_a_drop_of_the_margin_is_ruled_out_at_most_one_time_in_twenty(n, margin, gains):
     """Summed exactly over the outcomes, at the level that a run of one round has."""
-    chance, level = 0, 0.05 / (1 + looks.ADDED)
+    chance, level = 0, 0.04
     for gained in range(n // 3 + 1 if gains else 1):
         for lost in range(n - gained + 1):
             if lowest_change([-1] * lost + [1] * gained + [0] * (n - lost - gained), level) < -margin:
@@ -113,15 +115,15 @@ def test_all_looks_together_spend_their_rate(limits, averaging):
     rounds = np.arange(1, 5)
     variances = 1 - averaging + averaging / rounds
     correlations = np.minimum.outer(variances, variances) / np.sqrt(np.outer(variances, variances))
-    bars = [stats.norm.isf(looks.level_at(look, limits, 0.03, averaging)) for look in range(1, 5)]
+    bars = [stats.norm.isf(looks.level_at(look, limits, BUDGET, averaging)) for look in range(1, 5)]
     crossed = 1 - stats.multivariate_normal(cov=correlations, seed=0).cdf(bars)
     added = {1: 0, 2: 3 / 4, 4: 15 / 16}[len(limits)]
-    assert crossed == pytest.approx(0.03 * (1 + looks.ADDED * added), rel=0.01)
+    assert crossed == pytest.approx(0.03 + 0.01 * added, rel=0.01)
 
 
 def test_a_later_command_changes_no_earlier_look():
-    assert looks.level_at(1, [1], 0.03, 0.5) == looks.level_at(1, [1, 8], 0.03, 0.5) == 0.03
-    assert looks.level_at(3, [4], 0.03, 0.5) == looks.level_at(3, [4, 1, 9], 0.03, 0.5)
+    assert looks.level_at(1, [1], BUDGET, 0.5) == looks.level_at(1, [1, 8], BUDGET, 0.5) == 0.03
+    assert looks.level_at(3, [4], BUDGET, 0.5) == looks.level_at(3, [4, 1, 9], BUDGET, 0.5)
 
 
 def p_value(before, now):

@@ -14,8 +14,8 @@ from pytest_tir.core.checks import Change, Check, CheckVerdict
 from pytest_tir.core.sample import SampleId
 from pytest_tir.core.summary import Selection
 from pytest_tir.gate import looks, statistics
-from pytest_tir.gate.rules import FALSE_PASS_RATE, Gate
-from pytest_tir.gate.statistics import ROUNDING, mean, spread
+from pytest_tir.gate.rules import ADDED_ROUNDS_PASS_SHARE, FALSE_PASS_RATE, Gate
+from pytest_tir.gate.statistics import ADDED_ROUNDS_SHARE, OVERALL_SHARE, ROUNDING, SUBSETS_SHARE, mean, spread
 
 
 class Pair(NamedTuple):
@@ -100,10 +100,10 @@ def levels(
     gate: Gate, row: str, selected: Selection, averaging: float, rounds: int, limits: Sequence[int]
 ) -> tuple[float, float]:
     """The levels of the test for a drop and of the test against the margin, at the look after this many rounds."""
-    return (
-        looks.level_at(rounds, limits, gate.alarm_level(row, selected), averaging),
-        looks.level_at(rounds, limits, gate.pass_level / (1 + looks.ADDED), averaging),
-    )
+    alarm = gate.alarm_level(row, selected)
+    alarms = looks.Budget(alarm, alarm * ADDED_ROUNDS_SHARE / (OVERALL_SHARE + SUBSETS_SHARE))
+    passes = looks.Budget(gate.pass_level * (1 - ADDED_ROUNDS_PASS_SHARE), gate.pass_level * ADDED_ROUNDS_PASS_SHARE)
+    return looks.level_at(rounds, limits, alarms, averaging), looks.level_at(rounds, limits, passes, averaging)
 
 
 def baseline_check(

@@ -16,6 +16,7 @@ Trials = Mapping[SampleId, Sequence[float]]  # each sample's scores by repeat, u
 
 FALSE_PASS_RATE = 0.05
 EARLY_PASS_SHARE = 0.5  # of that rate, under --pass-early
+ADDED_ROUNDS_PASS_SHARE = 0.2  # of what that leaves, for the rounds that a later command adds
 
 
 @dataclass(frozen=True)
