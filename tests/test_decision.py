@@ -57,14 +57,14 @@ def test_a_fall_from_40_percent_to_nothing_on_10_samples_is_inconclusive():
 def test_a_fall_of_3_points_in_much_noise_is_inconclusive_and_repeats_would_settle_it():
     decision = decide(Gate(SIZES, baseline=GOOD), WHOLE, changed(200, 164))
     assert decision.verdict == "inconclusive"
-    assert "only a drop of 5.7 points or more is ruled out at 95%, and the margin is 5 points" in decision.reasons[0]
+    assert "only a drop of 5.8 points or more is ruled out at 95%, and the margin is 5 points" in decision.reasons[0]
     assert f"about {1215 * (decision.remedy.repeats - 1):,} more requests" in decision.reasons[-1]
 
 
 def test_a_pass_says_which_drop_it_rules_out():
     decision = decide(Gate(SIZES, baseline=GOOD), WHOLE, changed(60, 60))
     assert decision.verdict == "pass"
-    assert "a drop of 1.6 points or more is ruled out at 95%" in decision.reasons[0]
+    assert "a drop of 1.7 points or more is ruled out at 95%" in decision.reasons[0]
 
 
 def test_a_proven_drop_fails_though_it_is_within_the_margin():

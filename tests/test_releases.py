@@ -225,11 +225,30 @@ def test_the_ci_script_from_first_run_to_caught_regression(project, server, step
 def test_the_ci_script_refuses(server, step):
     assert [step("shard", baseline="missing"), step("merge", baseline="missing"), step("merge")] == [4, 4, 2]
     assert not server.requests
-    assert [step("shard", options="--limit 2"), step("merge"), step("promote")] == [0, 0, 4]
+    assert [step("shard", options="--limit 3"), step("merge"), step("promote")] == [0, 0, 4]
 
 
 def test_the_ci_script_does_not_resume_past_a_budget(server, step):
     assert (step("shard", options="--token-budget 100 --concurrency 1"), len(server.asked)) == (2, 1)
+
+
+def test_the_ci_script_does_not_retry_or_promote_what_is_unproven(project, server, step):
+    project.thresholds("overall: 0.7")
+    assert [step("shard", options="--limit 1"), step("merge"), step("promote")] == [0, 2, 4]
+    assert (read_summary("tir-release")["verdict"], len(server.asked)) == ("inconclusive", 3)
+
+
+def test_the_ci_script_does_not_promote_an_early_pass(project, step):
+    write_dataset(project.data, 90)
+    assert project.run("--pass-early", "--concurrency=1", "--run-dir", "tir-release").ret == 0
+    assert (step("promote"), Path("tir-baseline").exists()) == (4, False)
+
+
+def test_the_ci_script_caps_the_time_of_all_attempts_together(server, step):
+    assert (step("shard", max_time="soon"), server.requests) == (4, [])
+    server.reply = server.hang
+    assert step("shard", max_time="2") == 2
+    assert any(reason.startswith("--max-time") for reason in read_summary("tir-shards/1-of-1")["reasons"])
 
 
 def test_the_github_workflow_passes_actionlint():

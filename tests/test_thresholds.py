@@ -68,7 +68,7 @@ def run_with(judge=None, **request):
     )
 
 
-@pytest.mark.parametrize("prompt", ["null", "", " a: #b \"c\" '", "x" * 200, "é\n\x7f\ud800"])
+@pytest.mark.parametrize("prompt", ["null", "", ' a: #b "c" \'', "x" * 200, "é\n\x7f\ud800"])
 def test_calibrated_floors_read_back_as_they_were_made(read, prompt):
     settings = {"temperature": 0.0, "system_prompt": prompt, "extra_body": {"b": 1, "a": [True]}}
     floors = {"yes": (0.9, 0.5), "a: b": (0.9, 0.25), "low": (0.1, 0.0)}
