@@ -30,6 +30,7 @@ class ImageCache:
     def __init__(self, folder: Path, limit: int) -> None:
         self.folder, self._limit = folder, limit
         self._room, self._writing = 0, threading.Lock()
+        self._thread_locks: dict[str, threading.Lock] = {}
 
     def read_record(self, name: str) -> bytes | None:
         """What `write_record` was given, unless it is gone or damaged."""
@@ -82,10 +83,12 @@ class ImageCache:
         """Keeps other threads and processes from doing the same work meanwhile, where a lock can be had."""
         from filelock import FileLock
 
-        with ExitStack() as stack:
+        # A lock's file can't safely be removed, so images share 256 of them.
+        name = sha256[:2]
+        # Waiting for a file's lock takes polling, which only one thread of a process should do.
+        with self._thread_locks.setdefault(name, threading.Lock()), ExitStack() as stack:
             with suppress(OSError, NotImplementedError):
-                # A lock's file can't safely be removed, so images share 256 of them.
-                stack.enter_context(FileLock(self.folder / "locks" / sha256[:2]).acquire(_LOCK_SECONDS, 0.01))
+                stack.enter_context(FileLock(self.folder / "locks" / name).acquire(_LOCK_SECONDS))
             yield
 
 

@@ -17,7 +17,7 @@ from pytest_tir.data.images import BYTES_PER_PIXEL, encode, preview_jpeg
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 _PLAIN_PNG_MODES = ("RGB", "L", "P", "1", "RGBA", "LA")
 # As a PNG, a large photo takes seconds to write and passes many servers' limit on size.
-_MOST_PIXELS_FOR_PNG_OF_A_PHOTO = 2 * 10**6
+_MOST_PIXELS_FOR_PNG_OF_A_PHOTO = 10**6
 # libjpeg's words where pixels are lost. Its other complaints are about quirks of headers.
 _JPEG_DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)
 _JPEG_SURPLUS = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")

@@ -81,7 +81,7 @@ def preview_jpeg(image: Image.Image, side: int) -> bytes:
     """A JPEG for people to look at, with no side longer than `side`."""
     scale = min(1, side / max(image.size))
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-    small = image.resize(size, reducing_gap=2)
+    small = image.resize(size, Image.Resampling.HAMMING, reducing_gap=1.5)
     small.info.clear()
     small.save(buffer := io.BytesIO(), "JPEG", quality=70)
     return buffer.getvalue()
