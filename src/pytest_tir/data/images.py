@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import io
 import math
-import threading
 from collections.abc import Callable
 
 from PIL import Image
 
 from pytest_tir.core.picture import Picture
-from pytest_tir.data.appearance import flatten
 from pytest_tir.data.decoding import on_decoding_thread, reserving
 from pytest_tir.data.file_hashes import as_sample_error
-from pytest_tir.data.image_files import file_hash, load_picture
 
-__all__ = ["DECODING", "decode", "encode", "enlarged", "file_hash", "flatten", "load_picture", "padded", "shrunk"]
-DECODING = threading.BoundedSemaphore(2)
 BYTES_PER_PIXEL = 4  # as Pillow holds RGB
 
 

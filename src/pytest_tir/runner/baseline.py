@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.result import Result, by_sample
@@ -13,37 +15,24 @@ from pytest_tir.core.sample import Sample, SampleId
 from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import Request, Setup, members, request_differences
 from pytest_tir.core.text import counted
+from pytest_tir.data.pairing import ImageFiles, Pairing, pair_samples
 from pytest_tir.runner.grading import Grader, graded_together
 from pytest_tir.store.folder import read_run
 
-
-class ImageFiles(NamedTuple):
-    """What tells a sample's images from others. Format 1 stored no hashes, and a file of responses has neither."""
-
-    byte_counts: list[int]
-    hashes: list[str]
-
-    @classmethod
-    def of(cls, result: Result) -> ImageFiles:
-        return cls(result.image_bytes, result.image_hashes)
-
-    def differ_from(self, other: ImageFiles) -> bool:
-        return any(ours and theirs and ours != theirs for ours, theirs in zip(self, other, strict=True))
+__all__ = ["Baseline", "ImageFiles", "refuse_other_images", "settings_left_to_the_server"]
+_MOST_NAMES = 10
 
 
 class Baseline:
     def __init__(self, folder: Path, setup: Setup, grader: Grader) -> None:
         run = read_run(folder)
         self.summary, self._subject = run.summary, f"The baseline {folder}"
-        if run.summary.data.fingerprint != setup.data.fingerprint:
-            raise UsageError(
-                f"{self._subject} is on other data: {run.summary.data.describe()}, not {setup.data.describe()}."
-            )
         if run.unscored:
             raise UsageError(f"{self._subject} is incomplete: it has no score for {counted(run.unscored, 'sample')}.")
-        regraded = grader.with_judge_of(run.summary).regraded(run.results.values(), run.summary)
-        # By the id of the present sample that each is paired with.
-        self.results = by_sample(graded_together(regraded, run.summary))
+        self._stored, self._grader = by_sample(run.results.values()), grader.with_judge_of(run.summary)
+        # Filled by `pair_with`, under the id of the present sample that each is paired with.
+        self.results: dict[SampleId, list[Result]] = {}
+        self._data_notes: list[str] = []
 
     def refuse_other_settings(self, setup: Setup, ignoring: tuple[str, ...] = ()) -> None:
         if found := request_differences(self.summary.request, setup.request, ignoring):
@@ -53,16 +42,61 @@ class Baseline:
             )
 
     def pair_with(self, setup: Setup, samples: Sequence[Sample], images: Mapping[SampleId, ImageFiles]) -> None:
-        """Raises UsageError if the baseline does not fit the selection."""
-        missing = [
-            f"{task}-{id}"
-            for task, id in members(setup.selected)
-            if id not in self.results or any(result.rule_score is None for result in self.results[id])
+        """Finds the selected `samples` in the baseline by their content. Raises UsageError if it does not fit them."""
+        earlier = {id: self._stored[id][0] for _, id in members(self.summary.selected) if id in self._stored}
+        earlier_images = {id: ImageFiles.of(result) for id, result in earlier.items()}
+        pairing = pair_samples(list(earlier.values()), earlier_images, samples, images)
+        present = {sample.id: sample for sample in samples}
+        pairs = [(present[id], earlier_id) for id, earlier_id in pairing.same.items()]
+        # Of a sample that a stored run never reached only the id is known. It stays a gap in that run.
+        unreached = {(task, id) for task, id in members(setup.selected) if id not in present}
+        pairs += [(sample, sample.id) for sample in pairing.left_over if (sample.task, sample.id) in unreached]
+        self._refuse_lacking(self._never_run(setup, pairing.new))
+        if not pairs:
+            raise UsageError(
+                f"{self._subject} is on other data: none of the selected samples is in it with the same task, prompt, "
+                f"answer and images. It is on {self.summary.data.describe()}, and this run on {setup.data.describe()}."
+            )
+        self.results = self._regraded(pairs)
+        self._refuse_lacking([own[0] for own in self.results.values() if any(r.rule_score is None for r in own)])
+        gone = [
+            sample
+            for sample in pairing.left_over
+            if _has_whole_subset(setup, sample.task) and (sample.task, sample.id) not in unreached
         ]
-        if missing:
-            raise UsageError(f"{self._subject} lacks {len(missing):,} of the selected samples, such as {missing[0]}.")
-        self.results = {id: self.results[id] for _, id in members(setup.selected)}
-        refuse_other_images(self._subject, (results[0] for results in self.results.values()), images)
+        self._data_notes = _differences_in_data(pairing, gone)
+        compared = (
+            (earlier_images[id], images[now])
+            for now, id in pairing.same.items()
+            if now in images and earlier[id].images
+        )
+        if not all(before.hashes and now.hashes for before, now in compared):
+            self._data_notes.append(
+                "One run holds no hashes of its images, so an edit that kept an image's name and size goes unnoticed."
+            )
+
+    def _never_run(self, setup: Setup, new: Sequence[Sample]) -> list[Sample]:
+        """Those of the samples that seem new which the baseline's data had too, but its selection left out."""
+        before, counts = self.summary, Counter(sample.task for sample in new)
+        if before.data.fingerprint == setup.data.fingerprint:
+            return list(new)
+        added = {task: setup.data.sizes[task] - before.data.sizes.get(task, 0) for task in counts}
+        return [s for s in new if not _has_whole_subset(before, s.task) and counts[s.task] > added[s.task]]
+
+    def _refuse_lacking(self, samples: Sequence[Sample]) -> None:
+        if samples:
+            raise UsageError(
+                f"{self._subject} lacks {len(samples):,} of the selected samples, such as {samples[0].name}."
+            )
+
+    def _regraded(self, pairs: Sequence[tuple[Sample, SampleId]]) -> dict[SampleId, list[Result]]:
+        """Each result takes over its present sample's record: the id, and the meta_data that a user's scorer reads."""
+        renamed = [
+            replace(result, **{name: getattr(sample, name) for name in Sample.__struct_fields__})
+            for sample, earlier_id in pairs
+            for result in self._stored[earlier_id]
+        ]
+        return by_sample(graded_together(self._grader.regraded(renamed, self.summary), self.summary))
 
     def shares_judge(self, setup: Setup) -> bool:
         return self.summary.judge == setup.judge
@@ -86,7 +120,7 @@ class Baseline:
         return [score for score in scores if score is not None]
 
     def notes(self, setup: Setup) -> list[str]:
-        notes = []
+        notes = list(self._data_notes)
         if not self.shares_judge(setup):
             notes.append("The runs had different judges, so they are compared by rules alone.")
         if changed := request_differences(self.summary.request, setup.request):
@@ -94,6 +128,24 @@ class Baseline:
         if None in (self.summary.request, setup.request):
             notes.append("One run's responses came from a file, so the request settings could not be compared.")
         return notes
+
+
+def _has_whole_subset(setup: Setup, task: str) -> bool:
+    return len(setup.selected.get(task, ())) >= setup.data.sizes.get(task, 0)
+
+
+def _differences_in_data(pairing: Pairing, gone: Sequence[Sample]) -> list[str]:
+    def listed(samples: Sequence[Sample]) -> str:
+        more = f" and {len(samples) - _MOST_NAMES:,} more" if len(samples) > _MOST_NAMES else ""
+        return ", ".join(sample.name for sample in samples[:_MOST_NAMES]) + more
+
+    kinds = {"new": pairing.new, "changed": pairing.changed, "gone": gone}
+    if not (parts := [f"{len(samples):,} {kind} ({listed(samples)})" for kind, samples in kinds.items() if samples]):
+        return []
+    return [
+        f"Samples differ from the baseline's: {'; '.join(parts)}. "
+        f"The comparison rests on the {counted(len(pairing.same), 'sample')} that both runs share."
+    ]
 
 
 def settings_left_to_the_server(settings: Settings, other: Request | None) -> tuple[str, ...]:

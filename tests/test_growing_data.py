@@ -1,0 +1,147 @@
+"""A baseline is paired by content, and docs/data.md takes a team from a spreadsheet to a gated release."""
+
+import csv
+import io
+import json
+import re
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from pytest_tir.data.pairing import ImageFiles, pair_samples
+from pytest_tir.data.records import parse_sample
+from support import ROOT, answer_of, output, read_results, read_summary, record, write_dataset, wrong_answer_of
+
+HASHED, SIZED, NAMED = ImageFiles([9], ["a"]), ImageFiles([9]), ImageFiles()
+
+
+@pytest.mark.parametrize(
+    ("changes", "before", "now", "is_same"),
+    [
+        ({"id": "other", "image_1": "moved.png"}, HASHED, HASHED, True),
+        ({"answer": "[1,234]", "meta_data": {"note": 1}}, HASHED, HASHED, True),
+        ({}, HASHED, ImageFiles([9], ["b"]), False),
+        ({"id": 2}, HASHED, ImageFiles([9], ["b"]), False),
+        ({"id": 2}, SIZED, HASHED, True),
+        ({}, SIZED, ImageFiles([8], ["a"]), False),
+        ({"image_1": "moved.png"}, SIZED, HASHED, False),
+        ({"id": 2}, NAMED, HASHED, True),
+        ({"image_1": "moved.png"}, HASHED, NAMED, False),
+        ({"prompt": "Other?"}, HASHED, HASHED, False),
+        ({"task": "other"}, HASHED, HASHED, False),
+        ({"answer": "1,234"}, HASHED, HASHED, False),
+        ({"answers": ["7"]}, HASHED, HASHED, False),
+        ({"scorer": "set"}, HASHED, HASHED, False),
+        ({"tolerance": 1}, HASHED, HASHED, False),
+    ],
+)
+def test_what_makes_a_sample_the_same(changes, before, now, is_same):
+    old, new = (parse_sample(record(1, answer="1, 234") | change) for change in ({}, changes))
+    pairing = pair_samples([old], {1: before}, [new], {new.id: now})
+    assert (pairing.same, pairing.changed) == (({new.id: 1}, []) if is_same else ({}, [new]))
+
+
+@given(*[st.lists(st.tuples(st.sampled_from("xy"), st.sampled_from("abc")), max_size=9)] * 2)
+def test_each_sample_pairs_at_most_once_and_only_with_its_like(before, now):
+    def side(contents):
+        samples = [parse_sample(record(1, prompt=prompt) | {"id": id}) for id, (prompt, _) in enumerate(contents)]
+        return samples, {id: ImageFiles([9], [sha256]) for id, (_, sha256) in enumerate(contents)}
+
+    pairing = pair_samples(*side(before), *side(now))
+    assert all(now[id] == before[earlier] for id, earlier in pairing.same.items())
+    assert len(set(pairing.same.values())) == sum(min(before.count(c), now.count(c)) for c in set(now))
+    assert all(pairing.same[id] == id for id, (a, b) in enumerate(zip(before, now, strict=False)) if a == b)
+    assert len(pairing.same) + len(pairing.changed) + len(pairing.new) == len(now)
+    assert len(pairing.same) + len(pairing.changed) + len(pairing.left_over) == len(before)
+
+
+def test_a_renumbered_and_grown_set_is_compared_on_what_it_shares(project, server, mode):
+    write_dataset(project.data, 90)
+    Image.new("RGB", (32, 24), "red").save(repainted := project.data / "data/maze/1.png", "BMP")
+    project.run("--no-gate", "--run-dir", "base")
+    records = [record(n) | {"id": f"s{200 - n}"} for n in range(1, 121) if n != 2]
+    records[2]["prompt"] += "\n"
+    write_dataset(project.data, records)
+    Image.new("RGB", (32, 24), "blue").save(repainted, "BMP")
+    server.reply = lambda request: (wrong_answer_of if request.id > 90 or request.id == 1 else answer_of)(request.id)
+    result = project.run("--baseline=base", *mode)
+    assert result.ret == 0
+    assert re.search(r"31 new \(maze-s196, .* and 21 more\); 1 changed \(maze-s199\); 2 gone", output(result))
+    assert project.tir("compare", "base", "run").ret == 0
+
+    server.reply = lambda request: (wrong_answer_of if request.id < 30 else answer_of)(request.id)
+    assert project.run("--baseline=base", "--run-dir", "worse", *mode).ret == 1
+    assert project.tir("compare", "base", "worse").ret == 1
+
+
+def test_a_baseline_that_shares_nothing_or_left_samples_out_is_refused(project, server):
+    project.run("--limit=2", "--run-dir", "part")
+    project.run("--run-dir", "whole")
+    server.requests.clear()
+    for records, baseline, message in (
+        (12, "part", "lacks 6 of the selected samples"),
+        (13, "part", "lacks 7 of the selected samples"),
+        ([record(id) for id in range(20, 32)], "whole", "is on other data: none of the selected samples"),
+    ):
+        write_dataset(project.data, records)
+        result = project.run("--baseline", baseline)
+        assert (result.ret, message in output(result), server.requests) == (4, True, [])
+
+
+def test_odd_ids_any_number_of_images_and_huge_integers(project, server, mode):
+    ids = ["../up", "a b", "it's $(x)", "<b>[1]", "Ünï::é", "x" * 100, "A", "a", 2**70, "-k", 7]
+    records = [record(n, meta_data={"n": 2**80}) | {"id": id} for n, id in enumerate(ids, 1)]
+    names = [entry["image_1"] for entry in records]
+    write_dataset(project.data, records)
+    for count, entry in enumerate(records):
+        entry |= {"image_1": None, "images": names[:count]}
+    (project.data / "TIR-Bench.json").write_text(json.dumps(records))
+    project.run(*mode, "--no-gate").assert_outcomes(passed=len(ids))
+    assert {r.id: len(r.urls) for r in server.requests if not r.is_probe} == {n + 1: n for n in range(len(ids))}
+    stored = read_results("run")
+    assert stored.keys() == {id if id == 7 else str(id) for id in ids}
+    assert all(line["meta_data"] == {"n": 2**80} for line in stored.values())
+    assert project.tir("export", "run", "-o", "out.json").ret == 0
+    assert project.tir("score", "out.json", "--no-gate", "--run-dir=again").ret == 0
+    assert read_summary("again")["data"]["fingerprint"] == read_summary("run")["data"]["fingerprint"]
+
+
+def test_the_manuals_page(pytester, server, monkeypatch):
+    page = (ROOT / "docs/data.md").read_text("utf-8")
+    header, *examples = csv.reader(io.StringIO(re.search(r"```csv\n(.*?)```", page, re.S)[1]))
+    steps = [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", page, re.S)]
+    (photos := pytester.path / "my-data/photos").mkdir(parents=True)
+    for shade, name in enumerate(sorted(set(re.findall(r"photos/([\w-]+\.jpg)", page)))):
+        Image.new("RGB", (64, 48), (30 * shade, 0, 0)).save(photos / name)
+
+    def save_sheet(count):
+        """The page asks for more rows than it shows, so its rows are repeated."""
+        rows = [
+            [f"{row[0]}-{n}", row[1], f"Sample {n}: {row[2]}", *row[3:]]
+            for n in range(count)
+            for row in [examples[n % 6]]
+        ]
+        with photos.with_name("index.csv").open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows([header, *rows])
+
+    def run(command):
+        return pytester.run(*shlex.split(command), timeout=170)
+
+    replies = ["Yes.", "No, the second is shut.", "The total is 1234.5", "About 2.52 kg.", "A tabby.", "Dog"]
+    wrong = set(range(120, 150))  # the rows that are added later are hard
+    server.reply = lambda request: "I cannot say." if request.id in wrong else replies[request.id % 6]
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    save_sheet(120)
+    for step in steps:
+        if step is steps[-1]:
+            save_sheet(150)
+        for command in step:
+            assert run(command).ret == 0, command
+    summaries = [read_summary(f"release-{number}") for number in (1, 2, 3)]
+    assert [(each["verdict"], each["overall"]["accuracy"]) for each in summaries] == [("pass", 1), *[("pass", 0.8)] * 2]
+    assert ["30 new" in str(each["notes"]) for each in summaries] == [False, True, False]
+    wrong.update(range(40))
+    assert run(steps[-1][-1].replace("release-3", "worse")).ret == 1
