@@ -104,7 +104,7 @@ def test_odd_ids_any_number_of_images_and_huge_integers(project, server, mode):
     stored = read_results("run")
     assert stored.keys() == {id if id == 7 else str(id) for id in ids}
     assert all(line["meta_data"] == {"n": 2**80} for line in stored.values())
-    assert project.tir("export", "run", "-o", "out.json").ret == 0
+    assert project.tir("export", "run", "out.json").ret == 0
     assert project.tir("score", "out.json", "--no-gate", "--run-dir=again").ret == 0
     assert read_summary("again")["data"]["fingerprint"] == read_summary("run")["data"]["fingerprint"]
 

@@ -13,10 +13,10 @@ import pytest
 from PIL import Image
 
 from pytest_tir.core.errors import SampleError, UsageError
-from pytest_tir.data import decoding, file_hashes, image_check
+from pytest_tir.data import decoding, file_hashes, image_check, images
 from pytest_tir.data.image_cache import image_cache
 from pytest_tir.data.image_files import ImagePreparation, cached_preview, file_hash, load_picture, preview
-from pytest_tir.data.images import decode
+from pytest_tir.data.images import decode, shrunk
 from pytest_tir.report.thumbnails import MEDIUM, SMALL, previews
 from support import wait_until
 
@@ -107,6 +107,16 @@ def test_the_cache_keeps_to_its_limit_and_keeps_what_is_in_use(tmp_path, monkeyp
         assert sum(file.stat().st_size for file in cached_files()) <= 10**6
     assert len(checks) == 60
     assert cached_preview(file_hash(paths[1]), SMALL) is None
+
+
+def test_a_picture_is_shrunk_once_for_each_content_and_size(tmp_path, monkeypatch):
+    def small(seed, pixels):
+        return decode(shrunk(load_picture(write_noise(tmp_path / "i", seed, format="PNG")), pixels)).tobytes()
+
+    first = [small(0, 400), small(0, 900), small(1, 400)]
+    monkeypatch.delattr(images, "edited")
+    assert [small(0, 400), small(0, 900), small(1, 400)] == first
+    assert len(set(first)) == 3
 
 
 def test_a_mistyped_limit_is_refused(monkeypatch):

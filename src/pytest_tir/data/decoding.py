@@ -24,6 +24,7 @@ def on_decoding_thread(work: Callable[[], T]) -> T:
     if threading.current_thread() in _threads:
         return work()
     with _starting:
+        _threads[:] = [thread for thread in _threads if thread.is_alive()]  # a forked process has none
         while len(_threads) < DECODING_THREADS:
             # Unlike an executor's threads, these don't delay the exit after Ctrl-C.
             _threads.append(threading.Thread(target=_serve, name="tir-decoding", daemon=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
 import stat
 import time
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from pytest_tir.core.errors import SampleError
 
@@ -32,10 +34,14 @@ def file_hash(path: Path) -> str:
         if path in _known and _known[path][0] == state:
             return _known[path][1]
         with path.open("rb", buffering=0) as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            sha256 = stream_hash(file)
     if os.name == "posix" and now - status.st_ctime_ns > _SETTLED_NANOSECONDS:
         _known[path] = state, sha256
     return sha256
+
+
+def stream_hash(file: BinaryIO) -> str:
+    return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
 
 
 def file_hashes(paths: Iterable[Path]) -> dict[Path, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import threading
 import zlib
@@ -16,6 +17,8 @@ _LIMIT_VARIABLE, _DEFAULT_MEGABYTES = "TIR_IMAGE_CACHE_MB", 2000
 # Trimming leaves this share of the limit free. A process trims again when it has written half as much.
 _HEADROOM = 0.1
 _LOCK_SECONDS = 60
+# Raise this when a change alters what is refused, sent or shown for any file.
+_CONVERSION_VERSION = 1
 
 
 def size_limit() -> int:
@@ -24,6 +27,12 @@ def size_limit() -> int:
     if not megabytes.isdecimal():
         raise UsageError(f"{_LIMIT_VARIABLE} must be a whole number of megabytes, not {megabytes!r}.")
     return int(megabytes) * 10**6
+
+
+def record_name(sha256: str, kind: str) -> str:
+    """The name for one kind of thing that is made from the file with this hash."""
+    # The hash may come from a run folder's file, so it is not trusted to be a file's name.
+    return f"{hashlib.sha256(sha256.encode()).hexdigest()}.{_CONVERSION_VERSION}.{kind}"
 
 
 class ImageCache:

@@ -21,7 +21,7 @@ from pytest_tir.core.picture import Picture
 from pytest_tir.data.cached_folders import is_as_downloaded
 from pytest_tir.data.decoding import DECODING_THREADS, on_decoding_thread, reserving
 from pytest_tir.data.file_hashes import as_sample_error, file_hash, file_hashes, hash_if_readable
-from pytest_tir.data.image_cache import ImageCache, image_cache
+from pytest_tir.data.image_cache import ImageCache, image_cache, record_name
 
 __all__ = [
     "THUMBNAIL_SIDE",
@@ -33,8 +33,6 @@ __all__ = [
     "preview",
 ]
 THUMBNAIL_SIDE = 256
-# Raise this when a change alters what is refused, sent or shown for any file.
-_CONVERSION_VERSION = 1
 
 
 class _Record(msgspec.Struct, frozen=True):
@@ -102,7 +100,7 @@ def preview(path: Path, side: int) -> bytes:
     if jpeg := cached_preview(sha256, side):
         return jpeg
     jpeg = on_decoding_thread(partial(_make_preview, load_picture(path), side))
-    cache.write_record(_name(sha256, side), jpeg)
+    cache.write_record(record_name(sha256, f"preview-{side}"), jpeg)
     return jpeg
 
 
@@ -110,7 +108,7 @@ def cached_preview(sha256: str, side: int) -> bytes | None:
     """As `preview`, for the file with this hash, if that takes no decoding."""
     cache = image_cache()
     if side != THUMBNAIL_SIDE:
-        return cache.read_record(_name(sha256, side))
+        return cache.read_record(record_name(sha256, f"preview-{side}"))
     record = _find_record(cache, sha256)
     return record.thumbnail if record else None
 
@@ -142,13 +140,8 @@ def _make_preview(picture: Picture, side: int) -> bytes:
         return preview_jpeg(decode(picture, at_least=(least_side, least_side)), side)
 
 
-def _name(sha256: str, kind: str | int = "record") -> str:
-    # The hash may come from a run folder's file, so it is not trusted to be a file's name.
-    return f"{hashlib.sha256(sha256.encode()).hexdigest()}.{_CONVERSION_VERSION}.{kind}"
-
-
 def _find_record(cache: ImageCache, sha256: str) -> _Record | None:
-    stored = cache.read_record(_name(sha256))
+    stored = cache.read_record(record_name(sha256, "check"))
     return msgspec.msgpack.decode(stored, type=_Record) if stored else _unstored.get(cache.folder / sha256)
 
 
@@ -177,7 +170,7 @@ def _check_and_store(cache: ImageCache, path: Path, sha256: str) -> tuple[_Recor
         record = _Record(checked.format, checked.size, *sizes, sent_sha256, checked.damage, checked.thumbnail)
         if converted:
             cache.write_file(sent_sha256, converted)
-        if not cache.write_record(_name(sha256), msgspec.msgpack.encode(record)):
+        if not cache.write_record(record_name(sha256, "check"), msgspec.msgpack.encode(record)):
             _unstored[cache.folder / sha256] = record
         return record, converted
 

@@ -10,7 +10,8 @@ from PIL import Image
 
 from pytest_tir.core.picture import Picture
 from pytest_tir.data.decoding import on_decoding_thread, reserving
-from pytest_tir.data.file_hashes import as_sample_error
+from pytest_tir.data.file_hashes import as_sample_error, stream_hash
+from pytest_tir.data.image_cache import image_cache, record_name
 
 BYTES_PER_PIXEL = 4  # as Pillow holds RGB
 
@@ -42,12 +43,19 @@ def edited(picture: Picture, edit: Callable[[Image.Image], Image.Image], format:
 
 
 def shrunk(picture: Picture, max_pixels: int | None) -> Picture:
+    """With at most this many pixels. The result is cached, since every repeat and later run needs it again."""
     if max_pixels is None or picture.pixels <= max_pixels:
         return picture
     scale = math.sqrt(max_pixels / picture.pixels)
     width, height = (max(1, int(side * scale)) for side in picture.size)
     size = min(width, max(1, max_pixels // height)), min(height, max_pixels)
-    return edited(picture, lambda image: image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+    with as_sample_error("An image"), picture.open() as file:
+        name = record_name(stream_hash(file), "shrunk-{}x{}".format(*size))
+    if content := image_cache().read_record(name):
+        return Picture(picture.format, size, len(content), content)
+    small = edited(picture, lambda image: image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+    image_cache().write_record(name, small.open().read())
+    return small
 
 
 def enlarged(picture: Picture, shortest_side: int) -> Picture:

@@ -32,6 +32,7 @@ class Baseline:
         self._stored, self._grader = by_sample(run.results.values()), grader.with_judge_of(run.summary)
         # Filled by `pair_with`, under the id of the present sample that each is paired with.
         self.results: dict[SampleId, list[Result]] = {}
+        self.pairing = Pairing({}, [], [], [])
         self._data_notes: list[str] = []
 
     def refuse_other_settings(self, setup: Setup, ignoring: tuple[str, ...] = ()) -> None:
@@ -45,7 +46,7 @@ class Baseline:
         """Finds the selected `samples` in the baseline by their content. Raises UsageError if it does not fit them."""
         earlier = {id: self._stored[id][0] for _, id in members(self.summary.selected) if id in self._stored}
         earlier_images = {id: ImageFiles.of(result) for id, result in earlier.items()}
-        pairing = pair_samples(list(earlier.values()), earlier_images, samples, images)
+        self.pairing = pairing = pair_samples(list(earlier.values()), earlier_images, samples, images)
         present = {sample.id: sample for sample in samples}
         pairs = [(present[id], earlier_id) for id, earlier_id in pairing.same.items()]
         # Of a sample that a stored run never reached only the id is known. It stays a gap in that run.
