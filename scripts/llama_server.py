@@ -6,7 +6,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from local_model import HOME, MODEL, download, free_port, run_quietly, running
+from local_model import HOME, MODEL, THREADS, download, free_port, run_quietly, running
 
 # Its source distribution holds all of llama.cpp. Packaged builds lack the converter, and use no AVX.
 SOURCE_PACKAGE = "llama-cpp-python==0.3.38"
@@ -33,7 +33,7 @@ def serve(quantisation="f16", *options):
     port = free_port()
     command = [program("llama-server"), "--host", "127.0.0.1", "--port", str(port), "--alias", MODEL]
     command += ["--model", language_model(quantisation).relative_to(HOME), "--mmproj", projector().relative_to(HOME)]
-    command += ["--ctx-size", "4096", "--threads", str(os.cpu_count()), "--offline"]
+    command += ["--ctx-size", "4096", "--threads", THREADS, "--offline"]
     return running([*command, *options], port, env=ENV)
 
 

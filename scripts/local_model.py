@@ -1,6 +1,7 @@
 """Downloads a small model, and runs a server for it on loopback. Everything is kept in `.demo/`."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from huggingface_hub import snapshot_download
 ROOT = Path(__file__).resolve().parents[1]
 HOME = (ROOT / ".demo").resolve()
 MODEL = "SmolVLM-256M-Instruct"
+# ggml's threads spin while they wait for each other, so only idle cores are worth a thread.
+THREADS = str(max(1, round(os.cpu_count() - os.getloadavg()[0])))
 # A model this small can loop, and on a processor 32,768 tokens of that take an hour.
 DEMO_OPTIONS = ["--model", MODEL, "--dataset", "demo", "--max-tokens", "64"]
 
@@ -25,13 +28,10 @@ def download(name):
         partial = HOME / f"{name}.partial"
         snapshot_download(f"HuggingFaceTB/{name}", local_dir=partial, ignore_patterns=["onnx/*"])
         # Splitting each image into tiles makes a sample fifteen times slower on a processor.
-        update_json(partial / "preprocessor_config.json", do_image_splitting=False)
+        settings = partial / "preprocessor_config.json"
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | {"do_image_splitting": False}))
         partial.rename(folder)
     return folder
-
-
-def update_json(path, **values):
-    path.write_text(json.dumps(json.loads(path.read_text()) | values))
 
 
 def run_quietly(*command, **options):

@@ -4,7 +4,7 @@ import os
 from contextlib import contextmanager
 
 from llama_server import language_model, projector
-from local_model import HOME, MODEL, free_port, run_quietly, running
+from local_model import HOME, MODEL, THREADS, free_port, run_quietly, running
 
 PREFIX = HOME / "ollama"
 OLLAMA = PREFIX / "bin/ollama"
@@ -23,7 +23,7 @@ def serve(context=4096):
     modelfile = PREFIX / "Modelfile"
     modelfile.write_text(
         f'FROM {language_model()}\nFROM {projector()}\nTEMPLATE """{TEMPLATE}"""\n'
-        f"PARAMETER stop <end_of_utterance>\nPARAMETER num_ctx {context}\n"
+        f"PARAMETER stop <end_of_utterance>\nPARAMETER num_ctx {context}\nPARAMETER num_thread {THREADS}\n"
     )
     port = free_port()
     env = os.environ | {"HOME": str(PREFIX), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
