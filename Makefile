@@ -1,18 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo lint system
+.PHONY: test test-lowest demo servers lint system
 
 test: .venv/installed system
 	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" $(BIN)/pytest -n 3 $(ARGS)
 
+# The files that lean hardest on the dependencies, on the lowest versions that pyproject.toml allows.
+LOWEST_TESTS := cases connections downloads format_1 image_fidelity project responses
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/pytest -n 3 $(LOWEST_TESTS:%=tests/test_%.py) $(ARGS)
+
 demo: .venv/installed .demo/installed
 	$(BIN)/python scripts/demo.py
+
+# Needs a C++ compiler, CMake and micromamba. It builds llama.cpp and installs Ollama in .demo/.
+servers: .venv/installed .demo/installed
+	$(BIN)/python scripts/servers.py $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 system: .venv/installed
 	sh scripts/install_test_programs.sh
@@ -20,6 +30,12 @@ system: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/lowest/installed: .venv/installed scripts/lowest_versions.py
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(BIN)/python scripts/lowest_versions.py > .venv/lowest/constraints.txt
+	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/constraints.txt --editable '.[dev]'
 	touch $@
 
 # The model's server has an environment of its own: torch is no dependency of the package.
