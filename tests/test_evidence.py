@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_tir.cli.main import main
+from pytest_tir.gate.rules import turn_of
 from support import Raw, answer_of, error, output, read_summary, record, task_of, write_dataset, wrong_answer_of
 
 
@@ -194,6 +195,13 @@ def test_replies_that_never_come_count_against_an_early_pass(project, server, la
     server.reply = lambda r: error(400, "no") if r.id % 6 == 1 else good(r)
     assert (project.run("--baseline=base", "--pass-early").ret, read_summary("run")["verdict"]) == (2, "incomplete")
     assert [project.tir("compare", "base", "run").ret, project.tir("score", "run").ret] == [2, 2]
+
+
+def test_an_early_pass_that_holds_despite_an_error_exits_0(project, server, large):
+    good, first = server.reply, min(range(1, 401), key=turn_of)
+    server.reply = lambda r: error(400, "no") if r.id == first else good(r)
+    result = project.run("--baseline=base", "--pass-early")
+    assert (result.ret, read_summary("run")["verdict"]) == (0, "pass")
 
 
 def test_pass_early_also_fails_early(project, server, large):

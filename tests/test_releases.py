@@ -59,7 +59,9 @@ def test_a_drop_in_one_subset_is_caught(project, server, base, mode):
 def test_noise_is_no_drop(project, server, base):
     server.reply = wrong_where(lambda id: id % 10 == 1 or id == 2)
     shutil.copy(ROOT / "thresholds.yaml", project.path)
-    assert project.run("--baseline", "base").ret == 0
+    assert (project.run("--baseline", "base").ret, read_summary("run")["verdict"]) == (2, "inconclusive")
+    project.thresholds("baseline: {margin: 15%}")
+    assert project.tir("compare", "base", "run").ret == 0
 
 
 @pytest.mark.parametrize(
@@ -97,8 +99,8 @@ def test_old_rules_do_not_look_like_a_change(project, base):
 
 def test_another_judge_does_not_look_like_a_change(project, server, start_server):
     write_dataset(project.data, 60)
-    project.thresholds("overall: 0")
-    server.reply = lambda r: "It is what it seems."
+    project.thresholds("overall: 0.1")
+    server.reply = lambda r: answer_of(r.id) if r.id % 2 else "It is what it seems."
     judge = ["--judge-model=j", "--judge-api-url", start_server().url]
     project.run("--run-dir", "base", *judge)
     assert read_summary("base")["overall"]["accuracy"] == 1
@@ -119,7 +121,7 @@ def test_garbage_is_rejected_early(project, server, args):
     result = project.run(*args, "--baseline=base", "--stop-early")
     assert (result.ret, read_summary("run")["verdict"]) == (1, "fail")
     assert len(server.requests) <= 120
-    assert "stopped early" in result.outlines[-1]
+    assert "stopped early" in read_summary("run")["reasons"][-1]
 
 
 def test_stopping_early_never_passes_early(project, server, base):
@@ -253,6 +255,22 @@ def test_the_ci_script_caps_the_time_of_all_attempts_together(server, step):
 
 def test_the_github_workflow_passes_actionlint():
     subprocess.run([program("actionlint"), ROOT / "ci/github-release.yml"], check=True)
+
+
+def test_a_shard_stops_in_time_to_save_its_run():
+    github, gitlab = (yaml.safe_load((ROOT / f"ci/{name}-release.yml").read_text()) for name in ("github", "gitlab"))
+    limits = [
+        (step["env"]["TIR_MAX_TIME"], job["timeout-minutes"])
+        for job in github["jobs"].values()
+        for step in job["steps"]
+        if "TIR_MAX_TIME" in step.get("env", {})
+    ]
+    limits += [
+        (job["variables"]["TIR_MAX_TIME"], 60 * int(job["timeout"].removesuffix("h")))
+        for job in gitlab.values()
+        if "TIR_MAX_TIME" in job.get("variables", {})
+    ]
+    assert [int(cap.removesuffix("m")) < minutes for cap, minutes in limits] == [True, True]
 
 
 def test_no_input_reaches_a_shell():
