@@ -38,7 +38,7 @@ def run_notes(summary: Summary, results: list[Result], criteria: Criteria) -> It
     if count := sum(r.status is Status.NO_ANSWER and r.thinking_place == "field" and not r.response for r in results):
         yield f"{counted(count, trial)} ended with nothing but thinking. Check the server's reasoning parser."
     if summary.adaptations:
-        yield f"The server refused our usual request, so {'; '.join(summary.adaptations)}."
+        yield f"To suit the server or this machine, {'; '.join(summary.adaptations)}."
     for name, count in Counter(result.unparsed_call for result in results if result.unparsed_call).items():
         yield (
             f"{counted(count, 'response')} held a tool call ({name}) that the server left in the text or the thinking, "
