@@ -14,7 +14,7 @@ def test_five_drops_of_a_point_add_up_to_a_decline():
     runs = [[0] * (12 * n) + [1] * (400 - 12 * n) + [n % 2] * 40 + [1 - n % 2] * 40 + [0] * 720 for n in range(6)]
     found = made_history(*runs)
     assert tables(found)["Change against the run before"][-1] == ["overall", *["-1.0"] * 5]
-    assert tables(found)["Change against the first run, v1"][-1][-2:] == ["decline -4.0", "decline -5.0"]
+    assert tables(found)["Change against the first run"][-1][-2:] == ["decline -4.0", "decline -5.0"]
     assert conclusion(found).startswith(
         "From v1 to v6, overall changed by -5.0 points (95% interval -6.9 to -3.1): a decl"
     )
@@ -63,7 +63,7 @@ def test_a_runs_name_stays_text():
     assert not any(sign in "".join(history_markdown(found).split("`")[::2]) for sign in "<@\x1b")
 
 
-def test_the_command_shows_real_runs_in_three_formats(project, server):
+def test_the_command_shows_real_runs_in_three_formats(project, server, monkeypatch):
     write_dataset(project.data, 60)
     for name, broken, options in [("v1", 0, []), ("v2", 4, []), ("hot", 0, ["--temperature=1"]), ("v3", 8, [])]:
         is_broken = lambda id, broken=broken: id % 3 == 1 and id < 3 * broken  # noqa: E731
@@ -72,6 +72,7 @@ def test_the_command_shows_real_runs_in_three_formats(project, server):
     server.reply = lambda r: error(400, "no") if r.id == 5 else answer_of(r.id)
     project.run("--run-dir", "cut")
     requests = len(server.requests)
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
 
     result = project.tir("history", "v1", "v2", "hot", "v3", "cut", "-o", "history.md")
     assert (result.ret, len(server.requests)) == (0, requests)
@@ -86,6 +87,7 @@ def test_the_command_shows_real_runs_in_three_formats(project, server):
         assert "Since v2, 4 samples: maze-1, maze-4, maze-7, maze-10\n" in shown
         assert "Since v3, 4 samples: maze-13, maze-16, maze-19, maze-22\n" in shown
     assert re.search(r"\| maze +\| +-20.0 \| +not comparable \| +decline -40.0 \|", Path("history.md").read_text())
+    assert Path("step.md").read_text().strip() == Path("history.md").read_text().strip()
 
     allowed = project.tir("history", "v1", "hot", "--allow-different-settings", "-o", "history.HTML")
     assert "From v1 to hot, overall changed by +0.0 points" in output(allowed)

@@ -67,7 +67,7 @@ def test_a_page_of_12150_long_replies_stays_under_50_mb_with_its_regressions_who
 
 def test_in_a_hurry_only_the_first_samples_have_texts(tmp_path):
     page = write_page(tmp_path / "report.html", {id: [made_result(id, 1)] for id in range(150)}, in_a_hurry=True)
-    assert list(map(bool, stored_texts(page))) == [True] * 100 + [False] * 50
+    assert list(map(bool, stored_texts(page))) == [True] * 100
     assert re.search(r"interrupted, so this page leaves out\s+the texts of 50 samples", page.read_text())
 
 

@@ -332,6 +332,6 @@ def test_the_history_plots_a_decline_with_its_intervals(browser, tmp_path, viewp
     assert (first["x"] < last["x"], first["y"] < last["y"]) == (True, True)
     assert page.box("figure g .interval")["top"] < first["top"] < page.box("figure g .interval")["bottom"]
     counts = "return arguments[0].map((selector) => document.querySelectorAll(selector).length)"
-    assert page.run(counts, [".overall .apart", ".decline"]) == [1, 1]
+    assert page.run(counts, [".overall .apart", ".overall .decline", ".subsets .decline"]) == [1, 2, 2]
     assert page.run("return document.documentElement.scrollWidth") <= viewport["width"]
     assert page.accessibility_faults() == []

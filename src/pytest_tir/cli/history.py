@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from pytest_tir.cli.output import write_output
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.files import write_atomically
 from pytest_tir.core.settings import Settings
 from pytest_tir.report.history import history_lines, history_markdown
 from pytest_tir.report.page.history import history_page
 from pytest_tir.runner.history import read_history
+from pytest_tir.runner.reports import append_to_step_summary
 
 _FORMATS = {".html": history_page, ".md": history_markdown}
 
@@ -22,8 +23,6 @@ def history(args: argparse.Namespace, settings: Settings) -> int:
     found = read_history(args.runs, settings)
     print(*history_lines(found), sep="\n")
     if output:
-        if output.exists() and not args.force:
-            raise UsageError(f"{output} exists. To replace it, add --force.")
-        write_atomically(output, _FORMATS[output.suffix.lower()](found))
-        print(f"Wrote {output}")
+        write_output(output, _FORMATS[output.suffix.lower()](found), args.force)
+    append_to_step_summary(history_markdown(found))
     return 0

@@ -58,7 +58,7 @@ def tables(history: History) -> dict[str, Table]:
         "Accuracy": [["subset", *names], *accuracies],
     }
     if later:
-        found[f"Change against the first run, {names[0]}"] = changes([point.against_first for point in later])
+        found["Change against the first run"] = changes([point.against_first for point in later])
     if len(later) > 1:
         found["Change against the run before"] = changes([point.against_previous for point in later])
     return found

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pytest_tir.gate.history import Estimate, History
+from pytest_tir.gate.history import Estimate, History, Point
 from pytest_tir.report import history as content
 from pytest_tir.report.layout import Axis
 from pytest_tir.report.page.document import render
@@ -23,7 +23,7 @@ class Plot:
 
 
 def history_page(history: History) -> str:
-    accuracy = {row: [point.accuracies.get(row) for point in history.points] for row in history.rows}
+    accuracy = {row: [_accuracy(point, row) for point in history.points] for row in history.rows}
     changes = [point.against_first.changes if point.against_first else None for point in history.points]
     overall_changes = [Estimate(0, 0, 0) if each is None else each.get("overall") for each in changes]
     pieces = render(
@@ -39,3 +39,9 @@ def history_page(history: History) -> str:
         subsets=[Plot(row, estimates) for row, estimates in accuracy.items()],
     )
     return "".join(pieces)
+
+
+def _accuracy(point: Point, row: str) -> Estimate | None:
+    """Marked as a decline where it is one against the first run."""
+    accuracy, change = point.accuracies.get(row), point.against_first.changes.get(row) if point.against_first else None
+    return replace(accuracy, is_decline=change.is_decline) if accuracy and change else accuracy

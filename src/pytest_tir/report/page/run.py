@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, repeat
 from pathlib import Path
 
 from markupsafe import Markup
@@ -56,7 +55,6 @@ def report_page(
     )
     taken = len(index) + sum(map(len, pictures.values())) + _ELEMENT_BYTES * (len(entries) + len(pictures))
     cards = Cards(detailed, max(0, _MOST_BYTES - taken))
-    undetailed = len(entries) - len(detailed)
     return render(
         "run.html",
         _SCRIPTS,
@@ -70,11 +68,11 @@ def report_page(
         menus={"change": CHANGES if baseline else (), "status": STATUSES},
         traits=TRAITS,
         in_a_hurry=in_a_hurry,
-        shortened=cards.shortened + undetailed,
-        missing_pictures=len(picture_keys(entries)) - len(pictures),
+        shortened=cards.shortened + len(entries) - len(detailed),
+        missing_pictures=len(picture_keys(detailed)) - len(pictures),
         folders=folders,
         index=Markup(index.decode()),
-        cards=(Markup(card.decode()) for card in chain(cards, repeat(b"0", undetailed))),
+        cards=(Markup(card.decode()) for card in cards),
         pictures=map(Markup, pictures.values()),
     )
 

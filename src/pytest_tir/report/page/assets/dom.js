@@ -10,7 +10,7 @@ const samples = stored.samples.map(([subset, id, change, statuses, traits, befor
 
 /** The sample's outline and texts, or null if the page had no room for them. */
 function contentOf(sample) {
-  sample.content ??= JSON.parse(storedCards[sample.position].textContent);
+  sample.content ??= JSON.parse(storedCards[sample.position]?.textContent ?? 0);
   return sample.content ? { ...sample.content[0], texts: sample.content[1] } : null;
 }
 

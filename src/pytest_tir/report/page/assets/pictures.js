@@ -12,7 +12,7 @@ function figure(sample, source, name) {
   address.set("picture", key);
   address.set("of", sample.name);
   const src = pictureUrl(key);
-  const shown = src ? element("img", { src, alt: `Zoom in on ${name}` }) : "Picture left out";
+  const shown = src ? element("img", { loading: "lazy", src, alt: `Zoom in on ${name}` }) : "Picture left out";
   return element("figure", {}, element("a", { href: `#${address}` }, shown), element("figcaption", {}, name));
 }
 
