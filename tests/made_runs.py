@@ -6,6 +6,7 @@ from pytest_tir.core.checks import Row
 from pytest_tir.core.files import write_atomically
 from pytest_tir.core.result import Result, Status
 from pytest_tir.core.summary import DataIdentity, Summary, selection_of
+from pytest_tir.data.pairing import Pairing
 from pytest_tir.gate.history import PairedScores, PastRun, history_of
 from pytest_tir.report.page import BaselineRun, report_page
 
@@ -39,7 +40,8 @@ def write_page(file, now, before=None, in_a_hurry=False, **fields):
     if before:
         paired = {id: repeats for id, repeats in before.items() if id in now and now[id][0].prompt == repeats[0].prompt}
         pairs = {id: tuple(fmean(result.score for result in run[id]) for run in (before, now)) for id in paired}
-        baseline = BaselineRun(made_summary(before, "base"), paired, pairs)
+        changed = [now[id][0] for id in now.keys() & before.keys() - paired.keys()]
+        baseline = BaselineRun(made_summary(before, "base"), paired, pairs, Pairing({}, changed, [], []))
     write_atomically(file, report_page(made_summary(now, "run", **fields), now, baseline, in_a_hurry))
     return file
 

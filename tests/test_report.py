@@ -17,7 +17,7 @@ from pytest_tir.report.markdown import markdown_report
 from pytest_tir.report.page.budget import Cards
 from pytest_tir.report.page.entries import ordered_entries
 from pytest_tir.report.terminal import verdict_lines
-from support import error, output
+from support import answer_of, error, output, record, write_dataset, wrong_answer_of
 
 HOSTILE = '</script><script>window.ran=1</script><img src=x onerror="window.ran=1"><!--<script> \x1b[2J\x00\n::error::x'
 
@@ -46,6 +46,19 @@ def test_findings_stand_beside_the_verdict():
         "**Finding** (reply_cap): Replies stop at 2 tokens.",
         r"**Finding** (looping): ` <b>\x1b[2J ` ` ::error::x `",
     ]
+
+
+def test_the_page_knows_repeats_and_what_is_new_changed_or_renumbered(project, server):
+    project.run("--run-dir", "base", "--repeats=2")
+    edited = [record(1) | {"id": "first"}, record(2, prompt="Sample 2: how many?"), *map(record, range(3, 14))]
+    write_dataset(project.data, edited)
+    server.reply = lambda r: (wrong_answer_of if r.id == 1 else answer_of)(r.id)
+    project.run("--baseline=base")
+    page = Path("run/report.html").read_text()
+    index, (first, _), *_ = map(json.loads, re.findall(r'<script type="application/json".*?>(.*?)</script>', page))
+    changes = {id: change for _, id, change, *_ in index["samples"] if change != "same"}
+    assert changes == {"first": "regressed", 2: "changed", 13: "new"}
+    assert (first["before_id"], len(first["before"]), len(first["now"])) == (1, 2, 1)
 
 
 def stored_texts(page):

@@ -37,7 +37,7 @@ def card(entry: Entry, brief: bool = False) -> tuple[dict[str, Any], list[str]]:
         images=sample.images,
         now=[_attempt(result, keep, brief) for result in now],
         before=[_attempt(result, keep, brief) for result in before],
-        before_id=before[0].id if before and before[0].id != sample.id else None,
+        before_id=entry.before_id if entry.before_id != sample.id else None,
         brief=brief or None,
     )
     return outline, list(places)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from pytest_tir.core.result import Result, Status
 from pytest_tir.core.sample import SampleId, id_order
-from pytest_tir.core.summary import Summary, members
+from pytest_tir.core.summary import Summary
+from pytest_tir.data.pairing import Pairing
 from pytest_tir.report.page.subsets import worst_first
 
 # Each filter's values, in the order of its menu.
@@ -37,12 +38,14 @@ class BaselineRun:
     summary: Summary
     results: Mapping[SampleId, Sequence[Result]]
     pairs: Mapping[SampleId, tuple[float, float]]  # the mean scores that the gate compared: before, and now
+    pairing: Pairing = field(default_factory=lambda: Pairing({}, [], [], []))
 
 
 @dataclass(frozen=True)
 class Entry:
     now: Sequence[Result]  # by repeat
     before: Sequence[Result]
+    before_id: SampleId  # the baseline may know the same sample by another id
     pair: tuple[float, float] | None
     change: str | None  # one of CHANGES, if there is a baseline
     statuses: list[Status]  # of any repeat, worst first
@@ -68,13 +71,14 @@ def ordered_entries(
     summary: Summary, results: Mapping[SampleId, Sequence[Result]], baseline: BaselineRun | None
 ) -> list[Entry]:
     """Regressions first: by subset as in the table, then the largest. Then the rest, worst status first."""
-    unmatched_ids = _unmatched_ids(baseline) if baseline else set()
+    changed = {sample.id for sample in baseline.pairing.changed} if baseline else set()
     entries = [
         Entry(
             now=repeats,
             before=baseline.results.get(id, ()) if baseline else (),
+            before_id=baseline.pairing.same.get(id, id) if baseline else id,
             pair=baseline.pairs.get(id) if baseline else None,
-            change=_change(id, baseline, unmatched_ids) if baseline else None,
+            change=_change(id, baseline, changed) if baseline else None,
             statuses=sorted({result.status for result in repeats}, key=STATUSES.index),
             traits=_traits(repeats),
         )
@@ -92,19 +96,13 @@ def ordered_entries(
     return sorted(entries, key=rank)
 
 
-def _unmatched_ids(baseline: BaselineRun) -> set[SampleId]:
-    """The baseline's ids whose content is in no sample of this run."""
-    matched = {repeats[0].id for repeats in baseline.results.values() if repeats}
-    return {id for _, id in members(baseline.summary.selected)} - matched
-
-
-def _change(id: SampleId, baseline: BaselineRun, unmatched_ids: set[SampleId]) -> str:
+def _change(id: SampleId, baseline: BaselineRun, changed: set[SampleId]) -> str:
     if pair := baseline.pairs.get(id):
         change = round(pair[1] - pair[0], 6)
         return "regressed" if change < 0 else "improved" if change > 0 else "same"
     if id in baseline.results:
         return "unpaired"
-    return "changed" if id in unmatched_ids else "new"
+    return "changed" if id in changed else "new"
 
 
 def _traits(repeats: Sequence[Result]) -> list[str]:
