@@ -52,7 +52,7 @@ def ours(*args, other=None):
 def resume(saved):
     def command(url, data):
         shutil.copytree(saved, OUTPUT)
-        return ours("--resume")(url, data)
+        return ours(f"--resume={OUTPUT}")(url, data)
 
     return command
 
