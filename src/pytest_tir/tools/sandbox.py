@@ -34,6 +34,7 @@ _USUAL_FOLDER = "/mnt/data"  # where the models' own interpreters keep files
 _ENVIRONMENT = {
     "HOME": "/tmp",
     "LANG": "C.UTF-8",
+    "PYTHONHASHSEED": "0",  # the same code should print the same in every run
     "MPLBACKEND": "agg",
     # scikit-learn would try to start processes, to count the cores and to work on them.
     "JOBLIB_MULTIPROCESSING": "0",
@@ -96,7 +97,7 @@ def start_kernel(
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKING_FOLDER]
         setup = {**setup, **asdict(limits), "clock_seconds": limits.clock_seconds, "path": _package_folders()}
         setup["real_user"] = real_user.INSIDE if mapping else None
-        command += [interpreter, "-I", "-S", "-X", "utf8", "/kernel/guest/kernel.py", json.dumps(setup)]
+        command += [interpreter, "-P", "-S", "-X", "utf8", "/kernel/guest/kernel.py", json.dumps(setup)]
         # There is no /proc, which the loader would need to find libraries relative to the interpreter.
         environment = _ENVIRONMENT | {"LD_LIBRARY_PATH": os.path.realpath(Path(sys.base_prefix, "lib"))}
         pipe = subprocess.PIPE

@@ -7,6 +7,8 @@ import builtins
 import importlib
 import io
 import logging
+import os
+import random
 import sys
 import warnings
 from collections.abc import Callable
@@ -21,7 +23,7 @@ from .screen import Screen
 # The models' own harnesses import these beforehand. Here each is imported when code first names it.
 _USUAL_NAMES = {
     **{name: name for name in ("base64", "cv2", "io", "json", "math", "matplotlib", "numpy", "os", "random", "re")},
-    **{"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "string": "string", "PIL": "PIL"},
+    **{"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "string": "string", "PIL": "PIL", "sys": "sys"},
 }
 
 
@@ -37,44 +39,66 @@ def install(screen: Screen) -> None:
     """Sends every usual way to show an image to `screen`, and keeps the libraries' warnings from it."""
     warnings.showwarning = _do_nothing
     logging.lastResort = logging.NullHandler()
+    random.seed(0)
     vars(builtins).update(display=screen.show, exit=sys.exit, quit=sys.exit)
     _set(Image.Image, show=lambda image, title=None: screen.show(image))
     _set(Image, ANTIALIAS=Image.Resampling.LANCZOS)
+    _stand_in_for_ipython(screen)
+    adapters: dict[str, Callable[[Any], None]] = {
+        "matplotlib": lambda module: _set(module, use=_do_nothing),
+        "matplotlib.backend_bases": lambda module: _adapt_figures(module, screen),
+        "matplotlib.pyplot": lambda module: _set(module.cm, get_cmap=module.get_cmap),
+        "cv2": lambda module: _adapt_opencv(module, screen),
+        "numpy": _adapt_numpy,
+        "numpy.random": lambda module: module.seed(0),
+        "PIL.ImageFont": _adapt_fonts,
+    }
+    sys.meta_path.insert(0, _AfterImport(adapters))
 
+
+def _stand_in_for_ipython(screen: Screen) -> None:
     def open_image(data: Any = None, filename: Any = None, **_: Any) -> Image.Image:
         source = filename or data
         return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
 
     display, ipython = ModuleType("IPython.display"), ModuleType("IPython")
     _set(display, display=lambda *values, **_: screen.show(*values), Image=open_image, clear_output=_do_nothing)
+    # Matplotlib reads these two whenever IPython has been imported.
     _set(ipython, display=display, get_ipython=_do_nothing, version_info=(9, 0, 0, ""))
     sys.modules.update({"IPython": ipython, "IPython.display": display})
 
-    def adapt_backends(module: Any) -> None:
-        _set(
-            module.FigureManagerBase,
-            show=lambda manager: screen.show(manager.canvas.figure),
-            pyplot_show=lambda **_: screen.show_open_figures(),
-        )
 
-    def adapt_pyplot(module: Any) -> None:
-        _set(module.cm, get_cmap=module.get_cmap)
+def _adapt_figures(backend_bases: Any, screen: Screen) -> None:
+    _set(
+        backend_bases.FigureManagerBase,
+        show=lambda manager: screen.show(manager.canvas.figure),
+        pyplot_show=lambda **_: screen.show_open_figures(),
+    )
 
-    def adapt_opencv(module: Any) -> None:
-        def imshow(title: str, pixels: Any) -> None:
-            pixels = module.convertScaleAbs(pixels, alpha=255) if pixels.dtype.kind == "f" else pixels
-            screen.show(Image.fromarray(pixels[..., 2::-1] if pixels.ndim == 3 else pixels))
 
-        _set(module, imshow=imshow, waitKey=_do_nothing, namedWindow=_do_nothing, destroyAllWindows=_do_nothing)
+def _adapt_opencv(cv2: Any, screen: Screen) -> None:
+    def imshow(title: str, pixels: Any) -> None:
+        pixels = cv2.convertScaleAbs(pixels, alpha=255) if pixels.dtype.kind == "f" else pixels
+        screen.show(Image.fromarray(pixels[..., 2::-1] if pixels.ndim == 3 else pixels))
 
-    adapters: dict[str, Callable[[Any], None]] = {
-        "matplotlib": lambda module: _set(module, use=_do_nothing),
-        "matplotlib.backend_bases": adapt_backends,
-        "matplotlib.pyplot": adapt_pyplot,
-        "cv2": adapt_opencv,
-        "numpy": lambda module: _set(module, int=int, float=float, trapz=getattr(module, "trapezoid", None)),
-    }
-    sys.meta_path.insert(0, _AfterImport(adapters))
+    _set(cv2, imshow=imshow, waitKey=_do_nothing, namedWindow=_do_nothing, destroyAllWindows=_do_nothing)
+
+
+def _adapt_numpy(numpy: Any) -> None:
+    _set(numpy, int=int, float=float)
+    for removed, successor in {"trapz": "trapezoid", "in1d": "isin", "product": "prod"}.items():
+        vars(numpy).setdefault(removed, getattr(numpy, successor, None))
+
+
+def _adapt_fonts(fonts: Any) -> None:
+    """The sandbox has no system fonts, so Pillow's own stands in for one such as arial.ttf."""
+    load = fonts.truetype
+
+    def truetype(font: Any, size: float = 10, *args: Any, **keywords: Any) -> Any:
+        is_missing = isinstance(font, str) and not os.path.exists(font)
+        return fonts.load_default(size) if is_missing else load(font, size, *args, **keywords)
+
+    _set(fonts, truetype=truetype)
 
 
 class _AfterImport:
