@@ -54,7 +54,7 @@ class Agent:
             reply = chat.ask(self.opening(prompt, pictures))
             hosted = [Step(Reply(), list(reply.hosted_calls))] if reply.hosted_calls else []
             return Trajectory([*hosted, Step(reply)])
-        from pytest_tir.tools.tool_loop import ToolLoop
+        from pytest_tir.tools.loop import ToolLoop
 
         gallery = Gallery(pictures, self._format, chat.as_sent)
         with closing(self._toolbox(gallery)) as toolbox:

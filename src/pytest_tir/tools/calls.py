@@ -17,6 +17,7 @@ from pytest_tir.tools.format import ToolFormat
 # What follows the opening tag of a call, and not a mention of that tag in a sentence.
 _CALL_BEGINS = re.compile(r"\w|[ \t]*(\r?\n|```|\{|<function=)")
 _OPENING_FENCE = re.compile(r"\s*```(?:(?:python3?|py|json)\b[ \t]*\r?\n?|[ \t]*\r?\n)?", re.IGNORECASE)
+_PYTHON_BLOCK = re.compile(r"^[ \t]{0,16}```py|\A[ \t\r\n]*```", re.IGNORECASE | re.MULTILINE)
 _FUNCTION = re.compile(r"\s*<function=([^<>]{1,100})>")
 _PARAMETER = re.compile(r"<parameter=([^<>]{1,100})>")
 _MAX_LENIENT_LENGTH = 2000
@@ -72,7 +73,8 @@ def parse_arguments(text: str) -> dict[str, Any] | None:
 
 def _request(body: str, format: ToolFormat) -> ToolRequest:
     if format.call_syntax == "code":
-        code = without_fence(body).strip("\n")
+        block = _PYTHON_BLOCK.search(body)
+        code = without_fence(body[block.start() :] if block else body).strip("\n")
         return ToolRequest("", format.tool_name or "python", json.dumps({"code": code}, ensure_ascii=False))
     if function := _FUNCTION.match(body):
         return ToolRequest("", function[1].strip(), json.dumps(dict(_parameters(body)), ensure_ascii=False))

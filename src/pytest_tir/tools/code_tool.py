@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from importlib.util import find_spec
 
 from pytest_tir.core.errors import SampleError, UsageError
@@ -37,7 +36,6 @@ class CodeTool:
     def __init__(self, gallery: Gallery, format: ToolFormat, sandboxes: Sandboxes) -> None:
         self._gallery, self._format, self._sandboxes = gallery, format, sandboxes
         self._session: Session | None = None
-        self._loaded_sizes: list[tuple[int, int]] = []
 
     def specs(self) -> list[ToolSpec]:
         gallery, question = self._gallery, self._gallery.question
@@ -61,15 +59,7 @@ class CodeTool:
         code = arguments.get("code")
         if not isinstance(code, str) or len(code) > _MAX_CODE_LENGTH:
             raise BadCall(f"code must be a string of at most {_MAX_CODE_LENGTH} characters.")
-        sizes = [self._gallery.as_sent(picture).size for picture in self._gallery.question]
-        was_resized = self._session is not None and sizes != self._loaded_sizes
-        if was_resized or not (self._session and self._session.is_alive):
-            self.close()
-            self._session, self._loaded_sizes = self._start(), sizes
-        assert self._session
-        seen = self._session.run(without_fence(code))
-        note = "[The images had to be resized, so this is a new session.]"
-        return replace(seen, printed=f"{note}\n{seen.printed}".strip()) if was_resized else seen
+        return self._live_session().run(without_fence(code))
 
     def close(self) -> None:
         if self._session:
@@ -78,13 +68,12 @@ class CodeTool:
     def check(self) -> None:
         """Raises UsageError if the sandbox can't start, or lacks a library that the model is promised."""
         try:
-            self.call("", {"code": "pass"})
+            session = self._live_session()
             if missing := [name for module, name in _LIBRARIES.items() if not find_spec(module)]:
                 raise UsageError(f"--tools python needs {', '.join(missing)}. Install pytest-tir[tools].")
             # A short --tool-timeout is for the model's code, so this import switches the timers off.
             untimed = "import signal\nfor timer in signal.ITIMER_PROF, signal.ITIMER_REAL: signal.setitimer(timer, 0)"
-            assert self._session
-            seen = self._session.run(f"{untimed}\nimport {', '.join(_LIBRARIES)}", seconds=300)
+            seen = session.run(f"{untimed}\nimport {', '.join(_LIBRARIES)}", seconds=300)
         except SetupFailed as error:
             raise UsageError(str(error)) from None
         except SampleError as error:
@@ -92,7 +81,9 @@ class CodeTool:
         if seen.error:
             raise UsageError(f"A library of pytest-tir[tools] can't be imported in the sandbox: {one_line(seen.error)}")
 
-    def _start(self) -> Session:
+    def _live_session(self) -> Session:
+        if self._session and self._session.is_alive:
+            return self._session
         gallery, format = self._gallery, self._format
         files = {gallery.file_name(picture): gallery.as_sent(picture) for picture in gallery.question}
         setup = {
@@ -100,14 +91,10 @@ class CodeTool:
             "image_variable": format.image_variable,
             "show_printed_paths": format.show_printed_paths,
         }
-        session = Session(self._sandboxes, files | self._full_size_files(), setup)
-        try:
-            if format.setup_code and (error := session.run(format.setup_code).error):
-                raise SetupFailed(f"The setup_code of --tool-format failed: {one_line(error)}")
-        except SampleError:
-            session.close()
-            raise
-        return session
+        self._session = Session(self._sandboxes, files | self._full_size_files(), setup)
+        if format.setup_code and (error := self._session.run(format.setup_code).error):
+            raise SetupFailed(f"The setup_code of --tool-format failed: {one_line(error)}")
+        return self._session
 
     def _full_size_files(self) -> dict[str, Picture]:
         gallery = self._gallery

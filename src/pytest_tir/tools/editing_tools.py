@@ -116,7 +116,7 @@ class EditingTools:
                 return _crop(image, arguments, seen_size)
             return scaled(_WHOLE_IMAGE_OPERATIONS[name](image, arguments))
 
-        return Observation(pictures=[edited(self._gallery.sharpest(picture), edit)])
+        return Observation(pictures=[edited(self._gallery.sharpest(picture), edit)], names_pictures=True)
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -74,8 +74,9 @@ def _shipped(name: str) -> ToolFormat:
 
 
 def _read(path: Path) -> ToolFormat:
+    content = read_limited(path, 1)
     try:
-        return _format(yaml.compose(read_limited(path, 1), yaml.SafeLoader))
+        return _format(yaml.compose(content, yaml.SafeLoader))
     except _Mistake as mistake:
         raise UsageError(f"{path}, {mistake}") from None
     except yaml.MarkedYAMLError as error:
@@ -83,8 +84,9 @@ def _read(path: Path) -> ToolFormat:
         is_unclosed = re.search("quoted|flow|simple key", error.context or "")
         mark = error.context_mark if is_unclosed else error.problem_mark
         raise UsageError(f"{path}, line {mark.line + 1 if mark else 1}: not valid YAML ({error.problem}).") from None
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path} can't be read as text. Save it as UTF-8. {one_line(str(error))}") from None
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        raise UsageError(f"{path}, line {line}: a character can't be read. Save it as plain text in UTF-8.") from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply: a format has one level.") from None
 
@@ -124,10 +126,11 @@ def _value(key: str, node: yaml.ScalarNode, line: int) -> Any:
     if node.tag.endswith(":null"):
         return default
     if node.tag.endswith(":bool") and isinstance(default, bool):
-        value = yaml.SafeLoader.bool_values[node.value.lower()]
+        value = yaml.SafeLoader.bool_values.get(value.lower())
     elif key == "coordinates" and re.fullmatch(r"\d{1,9}(\.\d+)?", value):
         value = float(value)
     try:
+        node.value.encode()  # YAML's escapes can write half a character
         return getattr(msgspec.convert({key: value}, ToolFormat, strict=False), key)
     except (msgspec.ValidationError, UnicodeError) as error:
         expected = "true or false" if isinstance(default, bool) else _EXPECTED.get(key)

@@ -59,7 +59,7 @@ class Sandboxes:
 
     @property
     def adaptations(self) -> list[str]:
-        lowered = f"gave each Python session {self.limits.memory_megabytes:,} MB: this machine has no more"
+        lowered = f"a Python session has only {self.limits.memory_megabytes:,} MB of memory"
         return [] if self.limits == self._wanted else [lowered]
 
 

@@ -20,6 +20,7 @@ class Observation:
     printed: str = ""
     pictures: Sequence[Picture] = ()
     error: str = ""
+    names_pictures: bool = False  # whether the model is told their names and sizes, to use in later calls
 
 
 class BadCall(Exception):

@@ -15,7 +15,7 @@ from pytest_tir.tools.tool import Observation
 from pytest_tir.tools.turn import Turn
 
 LAST_CALL = "You can't use tools any more. Give your final answer now."
-_PICTURES_FOLLOW = "These are the images from your tool calls, in order."
+_ABOUT_PICTURES = "These are the images from your tool calls, in order."
 _BRIDGE = "I have the tools' results."
 
 
@@ -51,7 +51,7 @@ class Transcript:
     def report(self, observation: Observation) -> str:
         """A call's result in words: for a tool's message, and for the stored trajectory."""
         lines = [observation.printed, observation.error]
-        if observation.pictures and not any(lines) and self._format.image_name == ToolFormat().image_name:
+        if observation.pictures and observation.names_pictures:
             lines.append(f"The result is {self._gallery.describe(observation.pictures)}.")
         elif observation.pictures:
             lines.append(f"[{len(observation.pictures)} shown below]")
@@ -80,7 +80,7 @@ class Transcript:
             yield Message("tool", [self.report(observation)], call_id=request.id)
         # A tool's message holds text only.
         if pictures := [picture for observation in turn.observations for picture in observation.pictures]:
-            yield Message("user", [_PICTURES_FOLLOW, *self._labelled(pictures, "{image}")])
+            yield Message("user", [*self._labelled(pictures, "{image}"), _ABOUT_PICTURES])
 
     def _observations(self, turn: Turn, number: int) -> Iterator[Message]:
         format = self._format

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 
 from pytest_tir.core.message import Message, Reply, ToolRequest
@@ -82,7 +83,7 @@ def _as_one_text(reply: Reply, continued: Message | None) -> Reply:
     if reply.thinking_place == "field":
         text = ("" if continued else "<think>") + reply.thinking + (f"</think>{text}" if text.strip() else "")
     if not continued:
-        return replace(reply, message=replace(reply.message, parts=[text]))
+        return replace(reply, message=Message("assistant", [text]))
     text = _without_echo(text, continued)
     is_cut_off_in_thinking = reply.finish_reason == "length" and not split_thinking(continued.text)[1]
     thinking, said = split_thinking(f"<think>{text}" if is_cut_off_in_thinking else text)
@@ -93,7 +94,7 @@ def _without_echo(text: str, continued: Message) -> str:
     """Some servers repeat the message that they continue, perhaps with other spacing or marks for its pictures."""
     texts = [part.strip() for part in continued.parts if isinstance(part, str) and part.strip()]
     beginning = "".join(texts[0].removeprefix("<think>").split())[:40]
-    ending = texts[-1].splitlines()[-1][-40:]
+    ending = re.split(r"\s|(?=<)", texts[-1][-40:])[-1]  # the last word or tag
     pieces = text.split(ending, continued.text.count(ending))
     is_echo = "".join(text.lstrip().removeprefix("<think>").split()).startswith(beginning)
     return pieces[-1] if is_echo and len(pieces) > continued.text.count(ending) else text

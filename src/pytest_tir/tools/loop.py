@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -50,7 +49,6 @@ class ToolLoop:
         )
 
     def _ask(self) -> Turn:
-        discarded: list[Reply] = []
         while True:
             conversation = self._conversation()
             try:
@@ -65,10 +63,9 @@ class ToolLoop:
             # If the server made us resize a picture, the request stated a size that the model did not see.
             if reply.refusal or self._conversation() == conversation:
                 break
-            discarded.append(reply)
         last = conversation.messages[-1]
         continued = last if last.role == "assistant" else None
-        return read_turn(_with_usage_of(discarded, reply), self._format, len(self._transcript.turns) + 1, continued)
+        return read_turn(reply, self._format, len(self._transcript.turns) + 1, continued)
 
     def _conversation(self) -> Conversation:
         return self._transcript.conversation(self._toolbox.specs())
@@ -84,9 +81,9 @@ class ToolLoop:
         if fault.cause is Cause.ROLE_ORDER and not transcript.needs_strict_roles:
             roles = [message.role for message in refused.messages]
             if roles[-1] == "assistant":
-                self._role_change = "sent tool results as user messages: the server continues no assistant message"
+                self._role_change = "tool results are sent as user messages, not in the model's own turn"
             elif ("tool", "user") in pairwise(roles):
-                self._role_change = "put an assistant message between a tool's message and the user's"
+                self._role_change = "an assistant message is put between a tool's message and the user's"
             transcript.needs_strict_roles = self._role_change is not None
             return transcript.needs_strict_roles
         return False
@@ -94,7 +91,7 @@ class ToolLoop:
     def _adaptations(self) -> list[str]:
         changes = [self._role_change] if self._role_change else []
         if most := self._transcript.max_pictures:
-            changes.append(f"dropped the oldest tool images: the server takes at most {counted(most, 'image')}")
+            changes.append(f"the oldest tool images are dropped, to send at most {counted(most, 'image')}")
         return changes
 
     def _serve(self, request: ToolRequest, place: int) -> Observation:
@@ -132,14 +129,3 @@ def _acceptable(picture: Picture) -> Picture:
     """A tiny picture is enlarged, and a long thin one padded, because many servers refuse both."""
     has_room = max(picture.size) * math.ceil(MIN_OUTPUT_SIDE / min(picture.size)) <= MAX_OUTPUT_SIDE
     return enlarged(picture, MIN_OUTPUT_SIDE) if has_room else padded(picture, shortest_side=MIN_OUTPUT_SIDE)
-
-
-def _with_usage_of(discarded: Sequence[Reply], reply: Reply) -> Reply:
-    for other in discarded:
-        reply = replace(
-            reply,
-            prompt_tokens=(reply.prompt_tokens or 0) + (other.prompt_tokens or 0) or None,
-            completion_tokens=(reply.completion_tokens or 0) + (other.completion_tokens or 0) or None,
-            seconds=reply.seconds + other.seconds,
-        )
-    return reply
