@@ -6,7 +6,7 @@ import signal
 import sys
 import sysconfig
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psutil
@@ -14,10 +14,13 @@ import pytest
 from PIL import Image
 
 from pytest_tir.core.control import Control
-from pytest_tir.data.images import encode
-from pytest_tir.tools.python_tool import PythonTool
+from pytest_tir.data.images import decode, encode, shrunk
+from pytest_tir.tools.code_tool import CodeTool
+from pytest_tir.tools.format import ToolFormat
+from pytest_tir.tools.gallery import Gallery
 from pytest_tir.tools.sandbox import Limits
-from support import answer_of, calling, output, program, read_summary, wait_until
+from pytest_tir.tools.session import Sandboxes
+from support import answer_of, calling, output, program, read_results, read_summary, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -25,26 +28,68 @@ def bubblewrap():
     program("bwrap")
 
 
-def session(hidden=(), **limits):
-    pictures = [encode(Image.new("RGB", (3000, 20), "red")), encode(Image.new("RGB", (9, 9)), "JPEG")]
-    return closing(PythonTool(pictures, Limits(**limits), hidden, Control()))
+@contextmanager
+def session(hidden=(), as_sent=lambda picture: picture, **limits):
+    pictures = [encode(Image.new("RGB", (3000, 20), "red")), encode(Image.new("L", (9, 9)), "JPEG")]
+    sandboxes = Sandboxes(Limits(**limits), hidden, Control())
+    with closing(CodeTool(Gallery(pictures, ToolFormat(), as_sent), ToolFormat(), sandboxes)) as tool:
+        yield lambda code: tool.call("python", {"code": code})
 
 
 @pytest.fixture
 def run():
-    with session(disk_megabytes=16, memory_megabytes=1500) as tool:
-        yield lambda code: tool.call("python", {"code": code})
+    with session(disk_megabytes=16, memory_megabytes=1500) as run:
+        yield run
 
 
 def test_a_session_has_the_images_and_keeps_its_state(run):
-    assert run("import os\nwidth = image_1.width\nprint(sorted(os.listdir()))").text == "['image_1.png', 'image_2.jpg']"
+    assert run("width = image_1.width\nprint(sorted(os.listdir()))").printed == "['image_1.png', 'image_2.jpg']"
     failed = run("print('before')\nwidth / 0")
-    assert (failed.failed, failed.text.split()[0], failed.text.splitlines()[-1]) == (
-        True,
-        "before",
-        "ZeroDivisionError: division by zero",
-    )
-    assert run("width, image_2.size").text == "(3000, (9, 9))"
+    assert (failed.printed, failed.error.splitlines()[-1]) == ("before", "ZeroDivisionError: division by zero")
+    assert run("width, image_2.size, image_2.mode").printed == "(3000, (9, 9), 'RGB')"
+
+
+def test_a_shrunk_image_is_as_the_model_saw_it_and_the_original_is_a_file():
+    with session(as_sent=lambda picture: shrunk(picture, 15_000)) as run:
+        assert run("image_1.size, Image.open('full_size/image_1.png').size").printed == "((1500, 10), (3000, 20))"
+
+
+def test_the_same_code_prints_the_same_in_every_session():
+    def printed():
+        with session() as run:
+            return run("np.random.rand(), random.random(), set('abcdefgh')").printed
+
+    assert printed() == printed() != ""
+
+
+def test_the_ways_in_which_models_show_images(run):
+    counts = {
+        "import matplotlib; matplotlib.use('TkAgg')\nfor _ in 'ab': plt.imshow(image_2); plt.show(); plt.close()": 2,
+        "plt.switch_backend('Agg')\nfor _ in 'abc': plt.plot([1]); plt.show(block=False)": 3,
+        "%matplotlib inline\nfigure, _ = plt.subplots(); figure.show(); plt.close(figure)": 1,
+        "from IPython.display import Image as Shown, display\ndisplay(image_2, Shown(filename='image_2.jpg'))": 2,
+        "plt.plot([1]); 1 / 0": 0,
+        "print('the broken figure is gone'); exit()": 0,
+        "for _ in range(9): image_2.show()": 8,
+    }
+    assert {code: len(run(code).pictures) for code in counts} == counts
+    [shown] = run("cv2.imshow('red', cv2.imread('image_1.png')); cv2.waitKey(0)").pictures
+    assert decode(shown).getpixel((0, 0)) == (255, 0, 0)
+
+
+def test_what_model_written_code_expects_runs_and_says_nothing_of_our_machine():
+    with session() as run:
+        seen = run(
+            "from sklearn.cluster import DBSCAN, KMeans\nimport sympy, seaborn\n"
+            "KMeans(3, n_init=2).fit(np.zeros((9, 3))); DBSCAN(n_jobs=-1).fit(np.eye(4))\n"
+            "plt.imshow(np.full((2, 2, 3), 9.0), cmap=plt.cm.get_cmap('gray', 2)); plt.title('图')\n"
+            "np.array([1]) / 0; image_2.resize((3, 3), Image.ANTIALIAS); np.trapz([np.int(1), 2])\n"
+            "x1, y1, x2, y2 = cv2.HoughLinesP(np.eye(99, dtype='uint8'), 1, math.pi / 180, 9)[0][0]\n"
+            "from PIL import ImageFont; assert ImageFont.truetype('arial.ttf', 20).size == 20\n"
+            "print(sympy.solve('x - 2'), pd.Series([1, 2]).sum())"
+        )
+        assert (seen.printed, seen.error, len(seen.pictures)) == ("[2] 3", "", 1)
+        assert "(numpy/__init__.py)" in run("from numpy import nothing").error
 
 
 def test_images_and_figures_come_back(run):
@@ -68,14 +113,14 @@ def test_files_variables_and_servers_outside_are_out_of_reach(server, tmp_path, 
         paths = [Path(folder, "TIR-Bench.json") for folder in (tmp_path, beside, inside)]
         for path in paths:
             path.write_text("planted-value")
-        with session(hidden=[Path(inside)]) as tool:
+        with session(hidden=[Path(inside)]) as run:
             for path in paths:
-                assert "FileNotFoundError" in tool.call("python", {"code": f"open({str(path)!r}).read()"}).text
-            assert "planted" not in tool.call("python", {"code": "import os; os.environ"}).text
+                assert "FileNotFoundError" in run(f"open({str(path)!r}).read()").error
+            assert "planted" not in run("import os; os.environ").printed
             connect = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port}), 5)"
-            assert "ConnectionRefusedError" in tool.call("python", {"code": connect}).text
+            assert "ConnectionRefusedError" in run(connect).error
             write = f"open({sysconfig.get_path('purelib')!r} + '/planted.py', 'w')"
-            assert "Read-only" in tool.call("python", {"code": write}).text
+            assert "Read-only" in run(write).error
 
 
 @pytest.mark.parametrize(
@@ -98,21 +143,44 @@ def test_files_variables_and_servers_outside_are_out_of_reach(server, tmp_path, 
     ],
 )
 def test_a_broken_limit_is_a_message_and_the_sample_goes_on(run, code, message):
-    said = run(code).text
+    seen = run(code)
+    said = seen.printed + seen.error
     assert message in said
     assert len(said) < 11_000
-    assert run("hog = None; image_2.size").text == "(9, 9)"
+    assert run("hog = None; image_2.size").printed == "(9, 9)"
 
 
 @pytest.mark.parametrize("code", ["while True: pass", "import time; time.sleep(99)", "sum(range(10**12))"])
 def test_an_endless_loop_ends(code):
-    with session(processor_seconds=0.3) as tool:
-        assert "time limit" in tool.call("python", {"code": code}).text
-        assert tool.call("python", {"code": "1 + 1"}).text == "2"
+    with session(processor_seconds=0.3) as run:
+        assert "time limit" in run(code).error
+        assert run("1 + 1").printed == "2"
 
 
 def test_threads_work(run):
-    assert run("from concurrent.futures import ThreadPoolExecutor as Pool\nsum(Pool(4).map(abs, [-1, -2]))").text == "3"
+    assert (
+        run("from concurrent.futures import ThreadPoolExecutor as Pool\nsum(Pool(4).map(abs, [-1, -2]))").printed == "3"
+    )
+
+
+def test_the_limit_on_threads_binds_root_too(run):
+    started = run(
+        "import threading\nthreading.stack_size(1 << 16); done = threading.Event()\n"
+        "for _ in range(200): threading.Thread(target=done.wait).start()"
+    )
+    assert "The limit is 64 threads" in started.error
+    assert 32 < int(run("threading.active_count()").printed) <= 64
+    for back_to_root in ("os.setuid(0)", "os.setreuid(0, 0)", "os.setresuid(0, 0, 0)"):
+        assert "PermissionError" in run(back_to_root).error
+
+
+def test_pyvision_gets_the_figures_of_a_failed_call_with_the_next_result(project, server):
+    replies = ["<code>\nimage_clue_0.show(); 1 / 0", "<code>\nimage_clue_0.show()", "B"]
+    server.reply = lambda request: replies[len(request.body["messages"]) // 2 - 1]
+    project.run("--tools=python", "--tool-format=pyvision", "--subsets=maze", "--limit=1")
+    calls = [turn["calls"][0] for turn in read_results("run")[1]["trajectory"]]
+    assert [(call["failed"], len(call["images"])) for call in calls] == [(True, 0), (False, 2)]
+    assert max(len(request.images) for request in server.requests) == 3
 
 
 WALK = """

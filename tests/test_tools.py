@@ -1,16 +1,13 @@
-"""The tool loop and the image tools."""
+"""The tool loop in the native format, through real pytest runs."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from PIL import Image
 
 import solvers
-from pytest_tir.data.images import decode, encode
-from pytest_tir.tools.image_tools import ImageTools
-from pytest_tir.tools.loop import LAST_CALL
-from pytest_tir.tools.toolbox import BadCall
+from pytest_tir.tools.transcript import LAST_CALL
 from support import Raw, Say, answer_of, calling, error, event, output, read_results, read_summary
 
 
@@ -77,7 +74,9 @@ def test_after_the_last_turn_the_model_is_asked_once_for_its_answer(project, ser
         answer_of(r.id) if r.id == 1 and r.parts[-1]["text"] == LAST_CALL else calling(("adjust", {}))
     )
     project.run("--tools=image", "--max-turns=3", "--limit=1")
-    assert (server.asked.count(1), server.asked.count(2), server.requests[-1].body["tool_choice"]) == (4, 4, "none")
+    for id in (1, 2):
+        choices = [r.body.get("tool_choice") for r in server.requests if not r.is_probe and r.id == id]
+        assert choices == [None, None, None, "none"]
     assert [read_results("run")[id]["status"] for id in (1, 2)] == ["correct", "no_answer"]
 
 
@@ -91,52 +90,38 @@ def test_a_fault_in_a_later_turn_repeats_only_that_turn(project, server):
     assert read_summary("run")["usage"]["completion_tokens"] == 240
 
 
-def test_a_model_that_fills_its_context_is_truncated(project, server):
-    server.reply = lambda r: (
-        error(400, "maximum context length exceeded") if r.tool_outputs else calling(("adjust", {}))
-    )
-    project.run("--tools=image")
-    assert read_summary("run")["statuses"] == {"truncated": 12}
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        (
+            "This model's maximum context length is 4096 tokens. However, your request has 5000 input tokens.",
+            "truncated",
+        ),
+        ("Something about the context length went wrong.", "error"),
+    ],
+)
+def test_only_a_certain_overflow_in_a_later_turn_is_truncated(project, server, words, status):
+    server.reply = lambda r: error(400, words) if r.tool_outputs else calling(("adjust", {}))
+    project.run("--tools=image", "--limit=1")
+    assert read_summary("run")["statuses"] == {status: 3}
+
+
+def test_a_server_with_few_images_and_strict_roles_ends_no_loop(project, server, mode):
+    def reply(request):
+        if ("tool", "user") in pairwise(message["role"] for message in request.body["messages"]):
+            return error(400, "Unexpected role 'user' after role 'tool'")
+        if len(request.images) > 4:
+            return error(400, "At most 4 image(s) may be provided in one prompt.")
+        if len(request.tool_outputs) < 6:
+            return calling(("adjust", {}))
+        return answer_of(request.id) if json.dumps(request.body).count("Image left out") == 3 else "?"
+
+    server.reply = reply
+    assert project.run(*mode, "--tools=image").ret == 0
+    [recorded] = {tuple(line["adaptations"]) for line in read_results("run").values()}
+    assert ("assistant message" in recorded[0], "at most 4 images" in recorded[1]) == (True, True)
 
 
 def test_the_summary_says_when_no_tool_was_called(project, server):
     server.reply = lambda r: Say(answer_of(r.id))
     assert "never called a tool" in output(project.run("--tools=image"))
-
-
-@pytest.fixture
-def tools():
-    image = Image.new("RGB", (200, 100), (40, 40, 40))
-    image.paste((100, 0, 0), (0, 0, 20, 20))
-    return ImageTools([encode(image)])
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments", "size", "place", "colour"),
-    [
-        ("crop", {"left": -5, "top": 0, "right": 40, "bottom": 20, "zoom": 4}, (160, 80), (60, 60), (100, 0, 0)),
-        ("rotate", {"degrees": 90}, (100, 200), (95, 5), (100, 0, 0)),
-        ("flip", {"direction": "horizontal", "image": "image_1"}, (200, 100), (195, 5), (100, 0, 0)),
-        ("adjust", {"brightness": 2}, (200, 100), (50, 50), (80, 80, 80)),
-        ("adjust", {"contrast": 0}, (200, 100), (5, 5), (40, 40, 40)),
-        ("grid", {"rows": 2, "columns": 2}, (200, 100), (100, 80), (255, 0, 0)),
-    ],
-)
-def test_image_tools(tools, name, arguments, size, place, colour):
-    image = decode(tools.call(name, arguments).pictures[0])
-    assert (image.size, image.getpixel(place)) == (size, colour)
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"),
-    [
-        ("crop", {"left": 300, "top": 0, "right": 400, "bottom": 9}),
-        ("rotate", {"degrees": float("nan")}),
-        ("grid", {"rows": 10**9, "columns": 1}),
-        ("adjust", {"image": 2}),
-        ("flip", {"direction": []}),
-    ],
-)
-def test_bad_arguments(tools, name, arguments):
-    with pytest.raises(BadCall):
-        tools.call(name, arguments)
