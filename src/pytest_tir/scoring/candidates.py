@@ -17,15 +17,16 @@ _CUES = {
         r"|(?:guess|estimate|pick|choice|fit|match|bet) (?:is|would be)|(?:closest|closer|nearest) (?:to|is)|must be"
         r"|match(?:es|ing)|correspond(?:s|ing) to|leav(?:es|ing)|go(?:ing)? with|so (?:it is|it's|that's)|最接近的?是?"
         r"|对应)(?: (?:it's|it is|about|around|only|option|choice))*[ *(\"]*(?:选项 ?)?@",
-        r"@(?:[):.*][^—]*(?:—| - ))?(?:[ *):,-]|\([^()]*\))*(?:(?:is|are|seems|looks|appears|remains|would|must|to|be"
-        r"|the|my|only|one|that|which|this|\w+ly)\b[ *]*)*(?:correct|right(?! [a-z])|best|closest|nearest|answer|valid"
-        r"|fits|matches|works|reaches|succeeds|solves|leads out|mo(?:re|st) (?:likely|probable|plausible|accurate))\b",
+        r"@(?:[):.*][^—]*(?:—| - )|[.):]\** (?:this|it)(?: path| one)?)?(?:[ *):,-]|\([^()]*\))*(?:(?:is|are|seems"
+        r"|looks|appears|remains|would|must|to|be|the|my|only|one|that|which|this|\w+ly)\b[ *]*)*(?:correct"
+        r"|right(?! (?!and|because)[a-z])|best|closest|nearest|answer|valid|fits|matches|works|reaches|succeeds|solves"
+        r"|leads out|mo(?:re|st) (?:likely|probable|plausible|accurate))\b",
         r"@选?项?是?(?:正确|符合|最接近)|@[^✗❌]*[✓✔✅←]",
     ),
     "aside": cue(
         r"\b(?:because|since|(?:al)?though|whereas|while|unlike|given|compared|despite|versus|including|out of|among"
         r"|with|of which|plus|when|followed by|as(?= @| option| the| it))\b[^,;:]*@",
-        r"\((?!@\))[^()]*@|因为[^,]*@|@.*, but\b|; the .*@",
+        r"\((?!@\))[^()]*@|因为[^,]*@|@.*, (?:but\b|so\b.*\d)|; the .*@",
     ),
 }
 _CONCLUDES = cue(
@@ -42,12 +43,14 @@ _HEDGES = cue(
     r"\b(?:note|keep in mind|for (?:reference|comparison)|let me(?! know)|let's|need to|to determine)\b|\?\W*$",
     r"\b(?:if|unless|whether|otherwise|suppose|depending)\b|如果|也可能|乍",
 )
+_RELENTS = cue(r"however|but|still|that said|nevertheless|不过|但")
 _FILLER = cue(r"(?:\W|\b(?:about|approx|around|most|\w+ly|therefore|option|choice|letter|still)\b|选项|大?约)*")
 # Words that narrow no question.
 _NEUTRAL = content_words(
     "i we you they them see seen count find found show appear contain visible present clearly distinct exactly only "
     "total all about so therefore thus here no none nobody s"
 )
+DOUBTFUL = {"hedged", "denied", "remark", "part", "working", "other_thing", "label"}
 _ANSWERS = {"asked", "letter", "named", "emphasised", "alone", "declines"}
 
 
@@ -86,8 +89,9 @@ def _in_statement(statement: Statement, response: Response, scorer: Scorer) -> l
     text, start = statement.text, statement.start
     following = Response("" if statement.boxed else response.text[start:][:6000].partition(BOX_OPEN)[0])
     announced = following.text and not response.cut_off and scorer.read_announced(statement, following)
-    if not announced and len({scorer.read_alone(s.text) for s in following.sentences[:2] if s.is_item} - {None}) > 1:
-        return []  # the marker heads a list of possibilities
+    items = [scorer.read_alone(sentence.text) for sentence in following.sentences[:2] if sentence.is_item]
+    if not announced and items and following.sentences[0].is_item and (not items[0] or len({*items} - {None}) > 1):
+        return []  # the marker heads a list of steps, or of possibilities
     if value := announced or scorer.read_alone(text):
         return [Candidate(value, start, {"stated", "leads"})]
     if statement.boxed and len((inner := Response(text)).sentences) > 1:
@@ -100,26 +104,36 @@ def _in_statement(statement: Statement, response: Response, scorer: Scorer) -> l
 
 def _in_sentences(response: Response, scorer: Scorer) -> Iterator[Candidate]:
     """From the last sentence to the first, since what comes later can reject a candidate or carry its working on."""
+    readings = []
+    for sentence in response.sentences:
+        alone = sentence.is_edge_line and scorer.read_alone(sentence.text)
+        readings.append(
+            [(alone, holding(alone=True, emphasised="**" in sentence.text))]
+            if alone
+            else list(_read(sentence.text, scorer))
+        )
+    places = [index for index, found in enumerate(readings) if found]
+    later: list[set[str]] = []
     denied: set[str] = set()
-    is_closing, goes_on = True, False
-    for sentence in reversed(response.sentences):
-        text, alone = sentence.text, sentence.is_edge_line and scorer.read_alone(sentence.text)
-        readings = [(alone, holding(alone=True, emphasised="**" in text))] if alone else list(_read(text, scorer))
-        concludes = _CONCLUDES.search(text) or _CONCLUDES.search(sentence.lead)
-        for value, evidence in readings:
+    for index, sentence in reversed(list(enumerate(response.sentences))):
+        text, share = sentence.text, scorer.question.share_in(f"{sentence.lead} {sentence.text}")
+        is_overtaken = any(each & {"concluded", "calculated", "total"} and not each & DOUBTFUL for each in later)
+        for value, evidence in readings[index]:
+            if "declines" in evidence and later and _RELENTS.match(response.sentences[index + 1].text):
+                continue
             evidence |= holding(
-                opening=sentence.is_first,
-                closing=is_closing,
+                opening=index == places[0] < 3,
+                closing=index == places[-1],
                 item=sentence.is_item,
-                concluded=concludes and not goes_on,
-                asked=scorer.question.share_in(f"{sentence.lead} {text}") > 0.6,
+                concluded=_CONCLUDES.search(text) or _CONCLUDES.search(sentence.lead),
+                asked=share > 0.6 and (scorer.question.subject or "") in f"{sentence.lead} {text}".lower(),
+                overtaken=is_overtaken,
                 denied=value in denied,
             )
-            answers = evidence & _ANSWERS or ("counted" in evidence and scorer.question.share_in(text) > 0.3)
-            is_direct = sentence.is_first and answers and not evidence & {"part", "working", "hedged"}
-            yield Candidate(value, sentence.start, evidence | holding(direct=is_direct))
-        is_closing &= not readings
-        goes_on |= any(("calculated" in each or concludes) and "hedged" not in each for _, each in readings)
+            answers = evidence & _ANSWERS or ("counted" in evidence and share > 0.3)
+            evidence |= holding(direct="opening" in evidence and answers and not evidence & {"item", *DOUBTFUL})
+            later.append(evidence)
+            yield Candidate(value, sentence.start, evidence)
         denied |= {mention.value for mention in scorer.find(text) if DENIED.search(around(text, mention))}
 
 
@@ -144,10 +158,8 @@ def _read(text: str, scorer: Scorer, is_stated: bool = False) -> Iterator[tuple[
             further=max(shared) > max(1, count),
             restates=_restates(clause, scorer),
         )
-        yield (
-            mention.value,
-            evidence - holding(aside="endorsed" in evidence, part="restates" in evidence and len(mentions) < 3),
-        )
+        evidence -= {"aside", "remark"} if "endorsed" in evidence else set()
+        yield mention.value, evidence - ({"part", "working"} if "restates" in evidence and len(mentions) < 3 else set())
 
 
 def _is_bold(text: str, mention: Mention) -> bool:

@@ -22,12 +22,12 @@ _CALL = re.compile(
     r"|(?=<answer>)|\Z)",
     re.DOTALL,
 )
-_FENCED = re.compile(r"```(\w*).*?(?:```|\Z)", re.DOTALL)
+_FENCED = re.compile(r"(?:```|~~~)(\w*).*?(?:```|~~~|\Z)", re.DOTALL)
 _LANGUAGES = ("python", "python3", "py", "tool_code", "bash", "sh", "javascript", "js")
 _CODE = re.compile(
-    r"^ *(?:import \w|from [\w.]+ import|print\().*|^(?!sqrt)[a-z]{4,30}\(.*\)$"
-    r"|(?<![\w.\\])(?:[\w, ]{1,40} = )?[a-z]\w{0,30}[a-z\d](?:\.[a-z]|_[a-z]{2})[\w.]{1,40}\((?:[^()\n]"
-    r"|\([^()\n]{0,200}\)){0,200}\)",
+    r"^ *(?:import \w|from [\w.]+ import|print\().*|^(?:\[|\w{1,30} = )?(?!sqrt|arc|floor|ceil"
+    r"|round)[a-z]{4,30}\(.*\)\]?$|(?<![\w.\\])(?:[\w, ]{1,40} = )?[a-z]\w{0,30}[a-z\d](?:\.[a-z]"
+    r"|_[a-z]{2})[\w.]{1,40}\((?:[^()\n]|\([^()\n]{0,200}\)){0,200}\)",
     re.MULTILINE,
 )
 _BETWEEN_BOXES = re.compile(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pytest_tir.core.thinking import split_thinking
-from pytest_tir.scoring.candidates import Candidate, gather
+from pytest_tir.scoring.candidates import DOUBTFUL, Candidate, gather
 from pytest_tir.scoring.cleaning import clean
 from pytest_tir.scoring.passages import Response
 from pytest_tir.scoring.scorers.base import UNDECIDED, Scorer
@@ -24,7 +24,7 @@ WEIGHTS = {
     "opening": 2,
     "direct": 4,  # the response opens with it as an answer, and not as a step on the way
     "closing": 3,
-    "item": -6,  # one of a list's items
+    "item": -5,  # one of a list's items
     "aside": -4,  # in brackets, or in a clause that gives a reason or a contrast
     # What it speaks of
     "total": 7,
@@ -47,16 +47,17 @@ WEIGHTS = {
     "label": -9,  # "Gate 7", or a year or a percentage where a count was asked for
     # How firmly it is said
     "hedged": -6,  # "could also be", "if", "at first glance"
+    "remark": -3,  # "D has an E": an option is discussed, not chosen
+    "overtaken": -6,  # a later sentence calculates or concludes
     "denied": -8,  # a later sentence rejects it
 }
 # An answer needs this weight.
-LEAST = 0
+LEAST = -1
 # A candidate of this weight replaces all before it. After a correction such as "wait", the lower weight is enough.
 FINAL, FINAL_AFTER_CORRECTION = 20, 5
 # A reading is sure with this weight, and this lead over every other answer.
 SURE, SURE_LEAD = 10, 6
-_DOUBTFUL = {"hedged", "denied", "part", "working", "other_thing", "label"}
-_PLACES = {"opening", "direct", "closing"}
+_SETS_APART = {"stated", "emphasised", "endorsed", "total", "concluded", "calculated"}
 _STRATEGIES = ("bare", "stated", "listed", "implied", "concluded", "emphasised", "opening")
 
 
@@ -85,7 +86,7 @@ def extract(scorer: Scorer, response: str, cut_off: bool = False) -> Extraction:
     # Only a marker can surely overrule what came before it, and not even a marker a firm answer after it.
     others = [c for c in candidates if c.value != best.value and (c.start >= start or "stated" not in best.evidence)]
     is_close = any(weight(best) - weight(c) < SURE_LEAD or (c.start > best.start and weight(c) >= SURE) for c in others)
-    is_sure = weight(best) >= SURE and not is_close and not best.evidence & _DOUBTFUL
+    is_sure = weight(best) >= SURE and not is_close and not best.evidence & DOUBTFUL
     return Extraction(best.value, next((name for name in _STRATEGIES if name in best.evidence), "mentioned"), is_sure)
 
 
@@ -97,7 +98,7 @@ def _replaces_up_to(candidate: Candidate, response: Response) -> int:
     """The place in the response before which this candidate leaves nothing standing."""
     if "stated" in candidate.evidence and weight(candidate) >= FINAL:
         return candidate.start
-    if weight(candidate) < FINAL_AFTER_CORRECTION or candidate.evidence & (_DOUBTFUL | {"item"}):
+    if weight(candidate) < FINAL_AFTER_CORRECTION or candidate.evidence & (DOUBTFUL | {"item"}):
         return 0
     return max((start for start in response.corrections if start <= candidate.start), default=0)
 
@@ -105,9 +106,9 @@ def _replaces_up_to(candidate: Candidate, response: Response) -> int:
 def _is_level_with(rival: Candidate, best: Candidate) -> bool:
     """Two answers on the same footing are no answer: in one breath, in one list, or as parts of a sum."""
     shared, gap = rival.evidence & best.evidence, weight(best) - weight(rival)
-    if "part" in shared and not best.evidence & {"stated", "emphasised", "total", "concluded"}:
-        is_alike = rival.value != UNDECIDED and "other_thing" not in rival.evidence
-        return is_alike and (rival.start == best.start or gap < WEIGHTS["restates"])
-    if shared & {"item", "hedged"}:
-        return rival.evidence - _PLACES == best.evidence - _PLACES
+    is_alike = not (best.evidence - rival.evidence) & _SETS_APART and not (rival.evidence - best.evidence) & DOUBTFUL
+    if "item" in shared or ("hedged" in shared and rival.start != best.start):
+        return is_alike and not (best.evidence - rival.evidence) & {"asked", "counted", "unit"}
+    if "part" in shared and not best.evidence & _SETS_APART:
+        return is_alike and rival.value != UNDECIDED and (rival.start == best.start or gap < WEIGHTS["restates"])
     return not gap and rival.start == best.start and "result" not in shared

@@ -83,7 +83,8 @@ def grade_by_judge(strategy: str | None, sample: Sample, said: str, by_rules: Gr
     answer = read_judge(sample, said, response=response)
     if answer is None and strategy != "llm" and not by_rules.score:
         return by_rules
-    return _grade(sample, scorer_for(sample), Extraction(answer, "judge", by_rules.sure))
+    scorer, found = scorer_for(sample), Extraction(answer, "judge", by_rules.sure)
+    return _scored(0.0, found) if answer and not extract(scorer, said).answer else _grade(sample, scorer, found)
 
 
 def _grade(sample: Sample, scorer: Scorer, found: Extraction) -> Grade:

@@ -10,7 +10,7 @@ from pytest_tir.core.sample import Sample
 from pytest_tir.core.text import clip, one_line
 from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.passages import GIVES_UP, content_words
+from pytest_tir.scoring.passages import GIVES_UP
 from pytest_tir.scoring.registry import scorer_for
 
 MAX_RESPONSE_LENGTH = 24_000
@@ -51,12 +51,16 @@ def read_judge(sample: Sample, said: str, finish_reason: str | None = None, resp
         return None
     scorer = scorer_for(sample)
     found = extract(scorer, said)
-    if found.strategy == "verbatim":
-        if found.answer and set(content_words(found.answer)) <= set(content_words(response)):
+    if found.strategy == "verbatim":  # any text is an answer, so it must come from the response
+        if (words := set(re.findall(r"\w+", (found.answer or "").casefold()))) and all(
+            w in response.casefold() for w in words
+        ):
             return found.answer
     elif found.answer:
         is_lettered = re.match(r"\W*[A-Z][.):*]", said)  # an option's own text may be "No answer"
         declines = not is_lettered and (_IS_NO_READING.search(said) or GIVES_UP.search(said))
         if not declines and (found.sure or _REPORTS.match(said)):
             return found.answer
+    elif re.fullmatch(r"[A-Z]|[\W\d]*\d\W*", said) and said in response:
+        return said  # a fair copy of something that is no valid answer, such as a letter that no option has
     raise SampleError(f"Its reply is neither an answer nor NOT_FOUND: {one_line(said, 200)}")

@@ -37,7 +37,8 @@ _HYPOTHETICAL = cue(
     r"|no) \**$",
     r"\b(?:classic|(?:original|standard|usual) (?:version|riddle|puzzle)|many people|intuitive|tempting"
     r"|naive)\b[^.:\n]*$",
-    r"\byour(?: final)? \**$",
+    r"\bif (?:you|the question)\b[^.\n]*$|\b(?:your(?: final)?|second|next|(?:an)?other(?: \w+)?|alternative"
+    r"|possible)[- ]\**$",
 )
 _OR_BEFORE = cue(r"\bor\W+(?:(?:maybe|possibly|perhaps|else|the|answer|is|different_patches)\W*)+$")
 _CONDITION = cue(r"\b(?:if|otherwise|had)\b[^.\n]*$")
@@ -45,7 +46,7 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?。])(?:(?<!。)(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d])"
     r"|(?<=[a-z][.!?]) (?=\d)|(?<=。))|(?<=\w\w[.!?]\*\*) (?=[A-Z(])"
 )
-_BULLET = re.compile(r"^(?:[-*•] |\**\d{1,2}[.)]\** |\|)")
+_BULLET = re.compile(r"^(?:[-*•] |\**\d{1,2}[.)]\** |\**Option \d:|\|)")
 _LEAD = re.compile(r":\**$|^#|^\*\*[^*]*\*\*$")
 _OPTION_LINE = re.compile(r"[*#( ]*(?:Option )?([A-Z])\**[.):]")
 _DOUBTS = cue(r"\b(?:wait|hmm+|but|however|actually|let me(?! know)|let's|maybe|check|verify)\b|等等|但是|不过")
@@ -65,14 +66,15 @@ REJECTS_THE_OPTIONS = cue(
     r"(?:mistake|error) in the (?:\w+ )?(?:question|problem|options)|都不(?:正确|对)",
 )
 GIVES_UP = cue(
-    r"\bN/A\b|not applicable|^\W*(?:unknown|unclear)\b|\bdon't know|\bno idea|无法(?:确定|判断|回答|计算|识别)",
-    r"try again|\bI(?: would|'d)? need an? |(?:(?:could|can) you|please) (?:\w+ )?(?:send|share|\S*upload|attach"
-    r"|provide)",
+    r"\bN/A\b|not applicable|^\W*(?:unknown|unclear)\b|\bdon't know|\bno idea|无法(?:直接|给出|确定|判断|回答|计算"
+    r"|识别)",
+    r"try again|do you have an? |\bI(?: would|'d)? need an? |(?:(?:[cw]ould|can) you|please) (?:\w+ )?(?:send|share"
+    r"|\S*upload|attach|provide)",
     r"(?:not|n't|failed to) load|(?:no|any) (?:image|picture|photo) (?:\w+ )?(?:attach|provid|upload)",
-    r"(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to|no way to|too \w+ to)"
-    r"(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|identif|read|locat|calculat|solv|view|make out"
-    r"|look at|access|analy|proce|help|comput|give|assist|complete|reconstruct|(?:see|find)(?! an?y? (?!image|picture"
-    r"|photo)))",
+    r"(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to|no way to"
+    r"|too \w+ (?:for me )?to)(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|identify(?! any)|read|locat"
+    r"|calculat|solv|view|make out|look at|access|analy|proce|help|comput|give|assist|complete|reconstruct|(?:see"
+    r"|find)(?! an?y? (?!image|picture|photo)))",
     r"\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)|need(?:s|ed)? (?:more|additional)|no(?: specific)?) "
     r"(?:information|context|data|details)",
 )
@@ -124,7 +126,6 @@ class Sentence:
     lead: str  # the heading, or the line with a colon, that it directly follows
     is_item: bool
     is_edge_line: bool  # it starts the first line or the last
-    is_first: bool  # headings aside
 
 
 @dataclass(frozen=True)
@@ -143,16 +144,14 @@ class Response:
         texts = ["", *(line[0] for line in lines), ""]
         items = _items(texts)
         found: list[Sentence] = []
-        is_first = True
         for index, line in enumerate(lines, 1):
             is_item, start = index in items, line.start()
             lead = texts[index - 1][-200:] if not is_item and _LEAD.search(texts[index - 1][-200:]) else ""
             is_edge = index in (1, len(lines)) and not is_item
             is_an_answer = not is_item and re.match(r"(?!1\.)\d", line[0])  # "9. All but nine ran away."
             for text in filter(str.strip, _SENTENCE_END.split(line[0] if is_an_answer else _BULLET.sub("", line[0]))):
-                found.append(Sentence(text[-MAX_PASSAGE_LENGTH:], start, lead, is_item, is_edge, is_first))
+                found.append(Sentence(text[-MAX_PASSAGE_LENGTH:], start, lead, is_item, is_edge))
                 start, lead, is_edge = start + len(text) + 1, "", False
-                is_first &= bool(re.match(r"#|(?:Sure|Okay|Certainly)\W*$", text))
         return ends(found, MAX_PASSAGES)
 
     @cached_property

@@ -19,8 +19,8 @@ DENIED = cue(
     r"|rul\w+ out|exclud\w+|不是|并非|不选|而非|排除)(?: (?:be|the|an?|option|choice|answer|exactly|in|at))*[ *(\"']*@",
     r"@[)*\"'°% ]*(?:(?:is|are|was|would be|seems?) (?:also |clearly )?(?:incorrect|wrong|invalid|impossible|too "
     r"|less (?:likely|probable)|ruled out|eliminated|not (?:the )?(?:correct|right|valid|enough|possible|it|answer))"
-    r"|(?:does|do|did|would|can) ?n[o']t (?:work|fit|match|reach|lead|be)|fails|hits|(?:would )?overshoots?"
-    r"|选?项?(?:错误|不正确|不对|不符合))",
+    r"|(?:does|do|did|would|can) ?n[o']t (?:work|fit|match|reach|lead|be|apply)|fails|hits|(?:has|can be) (?:the "
+    r"|a )?(?:wrong|discarded|dismissed|excluded|ruled)|(?:would )?overshoots?|选?项?(?:错误|不正确|不对|不符合))",
 )
 _EXAMPLE = cue(
     r"(?:example|for instance|e\.g\.|such as|(?:integer|number|format|list) like|format(?: of| is)?|例如)[ ,:(*]*@"
@@ -32,6 +32,7 @@ _CLAUSE_END = cue(r"[;:(]|,(?!\d)| - |—|\b(?:and|but|while|whereas|though|alth
 # A clause that opens a sentence with one of these sets the scene for the rest of it.
 _SCENE = cue(
     r"\W*(?:if|unless|at first|initially|otherwise|alternatively|note|(?:[oi]n|at|for|of)(?![^,:]*\d))\b[^,:]*[,:]"
+    r"|[^:.]{1,25}:"
 )
 
 

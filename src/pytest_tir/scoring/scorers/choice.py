@@ -26,6 +26,9 @@ _IS_A_WORD = re.compile(
 _NAMES_A_THING = cue(r"(?:\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) |[点角]|\d )@")
 _NAMES_AN_OPTION = cue(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**@|\(@")
 _RESULT = cue(r"(?:\b(?:is|be|so|it's|reads?|says|shows?)|[=≈→为是])(?: about| approximately| option)?[ *(\"]*@")
+_REMARK = cue(
+    r"@[)*]*(?:, [^,]*,)? (?:is(?! (?:the|what|my|it)\b)|has|can|could|does|would|looks|seems|ends|starts|differs)\b"
+)
 _NUMBER_WITH_UNIT = re.compile(r"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{0,11})?")
 
 
@@ -123,18 +126,22 @@ class Choice(Scorer):
 
     def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
         is_joined = re.fullmatch(r"[ *)]*(?:,|/|&|、|和|,? and)(?: option)?[ *(]*", text[first.end : second.start])
-        goes_on = re.match(r"[)*]* (?!are|and|or|both)[a-z]", text[second.end :])
+        goes_on = re.match(r"[)*]* (?!are|and|or|both|would|could|seem|look|fit)[a-z]", text[second.end :])
         return bool(is_joined and not goes_on) or super().are_alternatives(text, first, second)
 
     def evidence(self, text: str, mention: Mention) -> set[str]:
         is_letter = any(each[0].upper() == mention.value for each in _LETTER.finditer(text, mention.start, mention.end))
-        context = around(text, mention, 30)
+        context = around(text, mention, 80)
         # The question may use the letter for something else, such as a point.
         is_taken = re.search(rf" {re.escape(mention.value)}\b", self.question.asking) and not _NAMES_AN_OPTION.search(
             context
         )
         kind = "asked_about" if is_letter and is_taken else "letter" if is_letter else "named"
-        return holding(result=_RESULT.search(context), **{kind: is_letter or text[mention.start].isalpha()})
+        return holding(
+            result=_RESULT.search(context),
+            remark=is_letter and _REMARK.search(context),
+            **{kind: is_letter or (text[mention.start].isalpha() and mention.value != UNDECIDED)},
+        )
 
     def read_refusal(self, text: str) -> str | None:
         options = [(letter, plain(option)) for letter, option in self.question.options]

@@ -22,9 +22,10 @@ _PRONOUN_ONE = cue(r"(?:the|this|that|each|which|no|any|other|\w(?:est|er)) @|@ 
 _NOTHING = (
     r"(?:\bno|(?:\bnot|n't|\bcannot|\bwithout)(?: [a-z]+){0,4} (?:any|a single|(?:contain|show|see|have|find) a)) "
     r"(?!other|more|add|further|extra)(?:[\w-]+ ){0,2}?¤\w*|\bnone\b(?! of (?:the )?(?:op|ch|ab))|\bno(?:body| one)\b"
-    r"|n't any\W*$|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet|crosse?)s?\b(?! to)|图[中片里]{1,2}没有"
+    r"|n't any\W*$|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet|crosse?)s?\b(?! to)"
+    r"|¤\w* \w+ not (?:\w+ to be )?present|图[中片里]{1,2}没有"
 )
-_TERM = cue(r"@[ %)*]*(?:[^\s,;:]{1,12} |\([^()]*\) )?(?:[=≈]|(?:[-+*/÷^]|plus|minus|(?:x|times) [\d(])[^,;:]*[=≈])")
+_TERM = cue(r"@[ %)*]*(?:[^\s,;:(]{1,12} |\([^()]*\) )?(?:[=≈]|(?:[-+*/÷^]|plus|minus|(?:x|times) [\d(])[^,;:]*[=≈])")
 _CUES = {
     "result": cue(
         r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about|counte?d?|see|found|find"
@@ -36,12 +37,12 @@ _CUES = {
         r"(?:total(?: of|ing| is| to|:| =)?|(?:together|in all|in total),?(?: there are| I count| that is| that's)?"
         r"|(?:that|this|which) makes|共有?|总计)[ *]*@|@\**(?: [a-z¤]+){0,2}\** (?:in total|in all|altogether|total"
         r"|overall)",
-        r"(?:making(?: it)?|, so(?: there are)?)[ *]*@\**(?: ¤|\.?$)",
+        r"(?:making(?: it)?|, so(?: there are)?)[ *]*@\**(?: ¤)?\**(?: (?:are|is) visible)?\.?$",
     ),
     "counted": cue(r"@[ *]*(?:[\w'-]+ ){0,3}¤"),
-    "other_thing": cue(r"\b(?:between|above|below|past|beyond|under|over|after|before)(?: the)? @"),
+    "other_thing": cue(r"\b(?:between|above|below|past|beyond|under|over|after|before|in by)(?: the)? @"),
     "working": cue(
-        r"\b(?:(?:tick|division|interval|increment|graduation|step|range)s?|marks|each|every|m..imum)\b[^,;:]{0,40}@",
+        r"\b(?:(?:tick|division|interval|increment|graduation|step)s?|marks|each|every|m..imum)\b[^,;:]{0,40}@",
         r"\bscale (?:is|goes|runs|ends)[^,;:]*@|@ (?:\w+ )?(?:ticks?|divisions?|marks|pixels|apart)\b|(?:每"
         r"|量程)[^,]*@",
     ),
@@ -50,18 +51,20 @@ _COUNTING_CUES = {
     "part": cue(
         r"@\** of (?:the|them|these|those|which)\b|@.*(?:, so|making(?: it)?|total of|makes) \**\d+\**(?: \S+)?\.?$",
         # "Five goats: two by the gate", and "two are white", but not "two are visible".
-        rf"(?:\d|{CARDINAL})[^:]* ¤[^:]*:[^=]*@|^\**@\**(?: [a-z¤]+){{0,4}}?\** (?:is|are|has|have|looks?|appears?"
-        rf"|seems?) "
+        rf"(?:\d|{CARDINAL})[^:]* ¤[^:]*:[^=]*@|there are \**\d[^:]*:[^=]*@|(?:^|\b(?:so,?|and"
+        rf"|only) )\**@\**(?: [a-z¤]+){{0,4}}?\** (?:is|are|has|have|looks?|appears?|seems?) "
         r"(?!\w* ?(?:visible|present|shown|seen|there|in the (?:image|pic|photo)))",
     ),
-    "other_thing": cue(r"@\** (?:[a-z]+ )?[a-z]{2,}[^s\W]s\b(?<!times)"),
-    "label": cue(r"@(?:s\b| ?[%°]|x\b| (?:pixel|px|percent|degree|minute|second|hour|met(?:er|re)))"),
+    "other_thing": cue(r"@\** (?:[a-z]+ )?[a-z]{2,}[^s\W]s\b"),
+    "counted": cue(r"@\** times\b(?! [\d(a-z])"),
+    "label": cue(r"\d:@|@(?:s\b| ?[%°]|x\b|[x:]\d| (?:pixel|px|percent|degree|minute|second|hour|met(?:er|re)))"),
 }
 _PLACE = cue(
     r"\b(?:left|right|top|bottom|upper|lower|middle|cent(?:er|re)|corner|front|back|foreground|background|half|axis"
-    r"|(?<!at )row|column|each|per|every|other|another|more|additional|remaining|also)\b|[左右每另其]"
+    r"|(?<!at )row|column|each|per|every|other|another|more|additional|remaining|also)\b(?![\w -]{0,12}(?:plot|panel"
+    r"|chart))|[左右每另其]"
 )
-_NAME = re.compile(r"((?<=[a-z] )[A-Z][a-z]+|\berror|\bfrom|\bsince) @")
+_NAME = re.compile(r"((?<=[a-z] )[A-Z][a-z]+|\berror|\bnumber|\bfrom|\bsince) @")
 
 
 class Number(Scorer):
@@ -85,7 +88,7 @@ class Number(Scorer):
         """The stem of the noun in "how many red cars are there". None if the question asks for no count."""
         noun = r"(?:[a-z-]+ ){0,2}?([a-z]+?)(?:ies|es|s|(?<=people)|(?<=men)|(?<=children)|(?= (?:is|are|can|do)))\b"
         phrase = re.search(rf"(?:how many|number of) (?:{noun})?|多少[个只]|几", self.question.asking.lower())
-        return phrase and (phrase[1] or "个")
+        return None if not phrase or (phrase[1] and unit_at(phrase.string, phrase.start(1))) else phrase[1] or "个"
 
     @cached_property
     def _units(self) -> set[str | None]:
@@ -115,26 +118,33 @@ class Number(Scorer):
         return sorted(found, key=lambda mention: mention.start)
 
     def read_alone(self, text: str) -> str | None:
-        found, with_a_unit = self.find(text), r"\W*@\**(?: ?[^\s\d.):][^\s:]{0,11})?[.!。* ]*"
+        found, with_a_unit = (
+            self.find(text),
+            rf"(?i)\W*(?:{self._numbered} )?@\**(?: ?[^\s\d.):][^\s:]{{0,11}})?[.!。* ]*",
+        )
         return found[0].value if len(found) == 1 and re.fullmatch(with_a_unit, around(text, found[0])) else None
 
     def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
         """In "3 + 4 = 7" only the last term is offered. "No goats" is a count of 0."""
         found = super().offered(text)
         kept = [m for m in found if self._has_unit(text, m) or not _TERM.search(around(text, m))]
-        if self._counted and not re.search(r"\btoo \w+ to|clearly", text):
+        if self._counted and not re.search(r"\btoo \w+ to|\w clearly\W*$", text):
             kept += [Mention("0", *m.span()) for m in re.finditer(_NOTHING.replace("¤", self._counted), text, re.I)]
         return sorted(kept, key=lambda mention: mention.start)
 
     def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
-        between = text[first.end : second.start]
+        between = re.sub(rf"^ {self._counted}\w*", "", text[first.end : second.start])
         is_range = between.endswith(" and ") and text[: first.start].rstrip("*").endswith(" between ")
-        is_listing = between in (", ", " and ", ", and ") and not re.search(r"[^\W\d]", text.replace("and", ""))
+        is_listing = between in (", ", " and ", ", and ") and not re.search(
+            r"[^\W\d]", text[second.end :].replace("and", "")
+        )
         offers = re.fullmatch(r"\**(?:-| to |~|到|至|,? \(?(?:or|maybe|possibly|perhaps) \w* ?|或者?)\**", between)
         return is_range or is_listing or bool(offers)
 
     def _has_unit(self, text: str, mention: Mention) -> bool:
-        is_numbered = self._numbered and self._numbered in around(text, mention, 10).lower()
+        is_numbered = self._numbered and re.search(
+            rf"(?i){self._numbered}[ *]*@|@ {self._numbered}", around(text, mention, 12)
+        )
         return bool(is_numbered) or unit_at(text, mention.end) in self._units
 
     def evidence(self, text: str, mention: Mention) -> set[str]:

@@ -1,0 +1,112 @@
+"""Grading through real runs: users' own scorers, and a thinking block that the chat template opens."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import Say, answer_of, output, read_results, read_summary, record, scores, write_dataset
+
+SCORERS = """
+import sys
+
+def length(sample, response):
+    return min(1, len(response) / int(sample.answer))
+
+def strict(sample, response):
+    return len(response) >= int(sample.answer)
+
+def faulty(sample, response):
+    if sample.id == 5:
+        sys.exit(0)
+    return [None, 1.5, float("nan"), "1"][sample.id - 1] if sample.id < 5 else 1 / (6 - sample.id)
+
+def one_argument(response):
+    return 1
+"""
+LENGTH = "--scorer=long=mine:length"
+
+
+@pytest.fixture
+def own(project, server):
+    Path("mine.py").write_text(SCORERS)
+    write_dataset(project.data, [record(id, task="essay", answer="8", scorer="long") for id in range(1, 7)])
+    project.thresholds("overall: 0.1\n")
+    server.reply = lambda request: "<think>at length</think>four"
+    return project
+
+
+def test_a_users_scorer_gets_the_response_without_thinking(own, mode):
+    own.run(*mode, LENGTH)
+    assert set(scores("run").values()) == {("partial", 0.5, "four")}
+    assert read_summary("run")["rules"] == {"essay": {"long": 6}}
+
+
+def test_a_scorer_that_fails_is_an_error_and_the_replies_are_kept(own, server):
+    assert own.run("--scorer=long=mine:faulty").ret == 2
+    errors = [result["error"] for _, result in sorted(read_results("run").items())]
+    causes = ["returned None", "returned 1.5", "returned nan", "returned '1'", "SystemExit", "ZeroDivisionError"]
+    assert all(cause in error for cause, error in zip(causes, errors, strict=True))
+    own.run(LENGTH, "--resume", "run")
+    assert ({score for _, score, _ in scores("run").values()}, len(server.asked)) == ({0.5}, 6)
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "unknown scorer 'long'"),
+        (["--scorer=long=mine:absent"], "can't import mine:absent"),
+        (["--scorer=long=mine:one_argument"], "(sample, response)"),
+        ([LENGTH, "--scorer=exact=mine:length"], "built-in"),
+    ],
+)
+def test_a_missing_scorer_is_refused_before_any_request(own, server, args, message):
+    result = own.run(*args)
+    assert (result.ret, server.requests) == (4, [])
+    assert message in output(result)
+
+
+def test_every_command_uses_the_scorer_or_refuses(own):
+    for shard in (1, 2):
+        own.run(LENGTH, f"--shard={shard}/2", "--run-dir", f"shard{shard}")
+    commands = [
+        ("merge", "shard1", "shard2", "--run-dir=whole"),
+        ("score", "whole", "--run-dir=again"),
+        ("compare", "whole", "again"),
+    ]
+    for command in commands:
+        refused = own.tir(*command)
+        assert (refused.ret, "--scorer NAME=module:function" in output(refused)) == (4, True)
+        assert own.tir(*command, LENGTH).ret != 4
+    assert {score for _, score, _ in scores("again").values()} == {0.5}
+    # The baseline is scored by today's function too, so a stricter one shows no change in the model.
+    own.run("--scorer=long=mine:strict", "--baseline=whole")
+    overall = read_summary("run")["overall"]
+    assert (overall["accuracy"], overall["change"]["baseline"]) == (0, 0)
+
+
+THINKING = {
+    1: Say("So the answer is B.\n\nI will look again at the", "length"),
+    4: "So the answer is A. I will check again",
+    7: "The answer is D",
+    10: Say("It is A?</think>The answer is C.\n\nThe path goes up and", "length"),
+}
+
+
+@pytest.mark.parametrize("is_opened", [True, False])
+def test_a_reply_that_never_closes_the_templates_block_is_truncated(project, server, mode, is_opened):
+    # Only the last sample shows the tag, so the grade can't rest on what came before.
+    server.reply = lambda r: THINKING.get(r.id, ("Hm.</think>" if is_opened and r.id == 12 else "") + answer_of(r.id))
+    project.run(*mode)
+    cut = "truncated" if is_opened else "correct"
+    assert [scores("run")[id][0] for id in THINKING] == [cut, cut, "correct", "correct"]
+    project.tir("export", "run", "official.json")
+    project.tir("score", "official.json", "--run-dir=again")
+    assert scores("again") == scores("run")
+
+
+def test_the_tags_in_a_file_of_responses_show_the_template_too(project):
+    responses = {1: "Hm.</think>B", 4: THINKING[4]}
+    Path("saved.json").write_text(json.dumps({id: record(id, model_response=text) for id, text in responses.items()}))
+    project.tir("score", "saved.json", "--run-dir=run", "--no-gate")
+    assert scores("run") == {1: ("correct", 1, "B"), 4: ("truncated", 0, None)}
