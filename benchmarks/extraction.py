@@ -1,17 +1,18 @@
 """How often the rules read the same answer from real responses as their source's extractor did.
 
-    python benchmarks/extraction.py RESPONSES.jsonl [--check] [--show development]
+    python benchmarks/extraction.py RESPONSES.jsonl [--check] [--show]
 
-Rows have `kind`, `prompt`, `response` and `label`. Even rows (from 0) are the development half.
+Rows have `kind`, `prompt`, `response` and `label`, which is null where the response gives no answer.
 """
 
 import argparse
 import hashlib
 import json
+import re
 import sys
-from collections import Counter
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from statistics import fmean
 
 from tabulate import tabulate
 
@@ -23,6 +24,7 @@ from pytest_tir.scoring.scorers.pair import Pair
 
 SCORERS = {"choice": Choice, "multi_choice": Choices, "integer": Number, "decimal": Number, "pair": Pair}
 WRONG_LABELS = Path(__file__).with_name("wrong_labels.tsv")
+TARGETS = {"with a label": 0.97, "with no marker": 0.93, "without a label": 0.9, "sure, without listed labels": 0.995}
 
 
 def row_key(row):
@@ -30,59 +32,42 @@ def row_key(row):
 
 
 def same(answer, label):
+    if answer is None or label is None:
+        return answer == label
     try:
         return Decimal(answer) == Decimal(label)
     except InvalidOperation:
-        return sorted(answer) == sorted(label.replace(",", "").replace(" ", "")) or answer == label
-
-
-def outcome(row, answer):
-    if row["label"] is None:
-        return "abstained" if answer is None else "invented"
-    return "missed" if answer is None else "agreed" if same(answer, row["label"]) else "differed"
+        parts = [re.findall(r"\d+", text) or sorted(re.findall("[A-Z]", text)) for text in (answer, label)]
+        return parts[0] == parts[1]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("responses", type=Path)
-    parser.add_argument("--show", choices=["development", "held-out"], help="print that half's disagreements")
-    parser.add_argument("--check", action="store_true", help="fail if either half misses a target")
+    parser.add_argument("--show", action="store_true", help="print the disagreements")
+    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
     args = parser.parse_args()
     wrong = {line.split("\t")[0] for line in WRONG_LABELS.read_text().splitlines() if not line.startswith("#")}
-    counts = {half: Counter() for half in ("development", "held-out", "all")}
-    with args.responses.open(encoding="utf-8") as lines:
-        for number, row in enumerate(map(json.loads, lines)):
-            half = "held-out" if number % 2 else "development"
-            found = extract(SCORERS[row["kind"]](Question(row["prompt"])), row["response"])
-            result = outcome(row, found.answer)
-            listed = row_key(row) in wrong
-            for tally in (counts[half], counts["all"]):
-                tally.update([result, *([f"listed {result}"] if listed else [])])
-            if half == args.show and result not in ("agreed", "abstained") and not listed:
-                print(f"{row_key(row)} row {number} {row['kind']} {result}: label {row['label']}, read {found}")
-                print(f"    {row['response'][-300:]!r}")
-    table = [{"half": half} | figures(tally) for half, tally in counts.items()]
-    print(tabulate(table, headers="keys", tablefmt="github", floatfmt=".1%"))
-    if args.check and not all(map(meets_targets, table)):
-        sys.exit("The targets are: 96% agreed, at most 2% different without listed labels, and 90% no answer.")
-
-
-def figures(tally):
-    labelled = tally["agreed"] + tally["differed"] + tally["missed"]
-    listed = tally["listed agreed"] + tally["listed differed"] + tally["listed missed"]
-    unlabelled = tally["abstained"] + tally["invented"]
-    return {
-        "with a label": labelled,
-        "agreed": tally["agreed"] / labelled,
-        "different": tally["differed"] / labelled,
-        "without listed labels": (tally["differed"] - tally["listed differed"]) / (labelled - listed),
-        "without a label": unlabelled,
-        "no answer": tally["abstained"] / max(1, unlabelled),
-    }
-
-
-def meets_targets(row):
-    return row["agreed"] >= 0.96 and row["without listed labels"] <= 0.02 and row["no answer"] >= 0.90
+    groups = {}
+    for row in map(json.loads, args.responses.read_bytes().splitlines()):
+        found = extract(SCORERS[row["kind"]](Question(row["prompt"])), row["response"])
+        agrees, has_label = same(found.answer, row["label"]), row["label"] is not None
+        belongs = {
+            "with a label": has_label,
+            "with no marker": has_label and found.strategy != "stated",
+            "without a label": not has_label,
+            "sure": found.sure,
+            "sure, without listed labels": found.sure and row_key(row) not in wrong,
+        }
+        for name in filter(belongs.get, belongs):
+            groups.setdefault(name, []).append(agrees)
+        if args.show and not agrees and row_key(row) not in wrong:
+            print(f"{row_key(row)} {row['kind']}: label {row['label']}, read {found}\n    {row['response'][-300:]!r}")
+    table = [(name, len(agreed), sum(agreed), fmean(agreed)) for name, agreed in groups.items()]
+    print(tabulate(table, headers=["responses", "rows", "agreed", "share"], tablefmt="github", floatfmt=".1%"))
+    missed = [name for name, _, _, share in table if share < TARGETS.get(name, 0)]
+    if args.check and missed:
+        sys.exit(f"Below the target: {', '.join(f'{name} ({TARGETS[name]:.1%})' for name in missed)}.")
 
 
 if __name__ == "__main__":

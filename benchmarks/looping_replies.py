@@ -1,4 +1,4 @@
-"""How long extraction takes on a megabyte of repetition, as a looping model writes.
+"""The processor time that scoring takes on a megabyte of repetition, as a looping model writes.
 
 python benchmarks/looping_replies.py
 """
@@ -6,11 +6,13 @@ python benchmarks/looping_replies.py
 import time
 from itertools import product
 
+from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.extract import extract
 from pytest_tir.scoring.question import Question
 from pytest_tir.scoring.registry import SCORERS
 
-PROMPT = "Which way does the path lead?\nA. left\nB. right\nC. up\nD. down"
+PROMPT = "How many cats lead the way?\nA. left\nB. right\nC. up\nD. down"
+REFERENCES = ("B", "AB", "yes", "3", "[1, 2]", "[2, 1, 3, 4, 5, 6, 7, 8, 9]")
 TURNS = [
     "again ",
     "1, ",
@@ -34,6 +36,17 @@ TURNS = [
     "答案是",
     "twenty-",
     "- patch 4\n",
+    "<tool_call>",
+    "```",
+    '{"name": "a", ',
+    "a.b(",
+    "no ",
+    "yes, ",
+    "D, ",
+    "A is the ",
+    "1 + ",
+    "two of the cats, so 3. ",
+    "Answer: there are 1 and 2 or 3, not 4, but 5 cats\n",
 ]
 
 
@@ -42,10 +55,14 @@ def seconds(kind, turn, counting):
     # A loop that counts its turns has no period that could be cut out.
     response = "".join(f"{turn}{n if counting and n % 50 == 0 else ''}" for n in repeats)
     started = time.process_time()
-    extract(kind(Question(PROMPT, 9)), response)
+    scorer = kind(Question(PROMPT, 9, "word_search"))
+    if answer := extract(scorer, response).answer:
+        reference = next(filter(scorer.accepts, REFERENCES))
+        scorer.score(answer, reference, Sample(id=1, task="loop", prompt=PROMPT, answer=reference, image_1=None))
     return time.process_time() - started
 
 
 timings = {case: seconds(*case) for case in product(SCORERS, TURNS, (False, True))}
-slowest = max(timings, key=timings.get)
-print(f"Slowest of {len(timings)} cases: {timings[slowest]:.2f} s, for {slowest[0].name} and {slowest[1]!r}")
+print(f"The slowest of {len(timings)} cases:")
+for scorer, turn, counting in sorted(timings, key=timings.get, reverse=True)[:5]:
+    print(f"{timings[scorer, turn, counting]:.2f} s for {scorer.__name__} and {turn!r}")

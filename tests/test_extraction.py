@@ -227,10 +227,12 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("question", "response", "expected"),
-    [pytest.param(*case, id=f"{form}-{n}") for form, cases in FORMS.items() for n, case in enumerate(cases)],
-)
+def each_of(forms):
+    cases = [pytest.param(*case, id=f"{form}-{n}") for form, cases in forms.items() for n, case in enumerate(cases)]
+    return pytest.mark.parametrize(("question", "response", "expected"), cases)
+
+
+@each_of(FORMS)
 def test_form(question, response, expected):
     assert extract(question, response).answer == expected
 

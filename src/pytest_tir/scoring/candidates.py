@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pytest_tir.scoring.cleaning import BOX_OPEN
 from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, content_words, cue, ends
-from pytest_tir.scoring.scorers.base import DENIED, UNDECIDED, Mention, Scorer, around, clause_around, holding
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, around, clause_around, holding
 
 # In these cues @ is the candidate.
 _CUES = {
@@ -24,8 +24,8 @@ _CUES = {
         r"@选?项?是?(?:正确|符合|最接近)|@[^✗❌]*[✓✔✅←]",
     ),
     "aside": cue(
-        r"\b(?:because|since|(?:al)?though|whereas|while|unlike|given|compared|despite|versus|including|out of|among"
-        r"|with|of which|plus|when|followed by|as(?= @| option| the| it))\b[^,;:]*@",
+        r"\b(?:because|since|(?:al)?though|whereas|while|unlike|given|compared|despite|versus|against|including|out of"
+        r"|among|with|of which|plus|when|followed by|as(?= @| option| the| it))\b[^,;:]*@",
         r"\((?!@\))[^()]*@|因为[^,]*@|@.*, (?:but\b|so\b.*\d)|; the .*@",
     ),
 }
@@ -38,8 +38,7 @@ _HEDGES = cue(
     r"\b(?:could|might|may|can|would)(?: \w+)? (?:also|easily|look|seem|argue|think|suggest|mistake\w*|have)\b",
     r"\b(?:(?:might|may|could) (?:be|vary|differ)|also (?:be|seems?|looks?|poss\w+)|plausible|conceivable|tempting)\b",
     r"\b(?:runner-up|distractor|similar|(?:is|a) close(?! to)|(?:second|next)[- ](?:best|closest)|alternative\w*)\b",
-    r"\b(?:at first|initial\w*|first (?:glance|guess|impression|pass)|earlier|previously|typical\w*|usually"
-    r"|normally)\b",
+    r"\b(?:at first|initial\w*|first (?:glance|guess|impression|pass)|earlier|previously|typically|usually|normally)",
     r"\b(?:note|keep in mind|for (?:reference|comparison)|let me(?! know)|let's|need to|to determine)\b|\?\W*$",
     r"\b(?:if|unless|whether|otherwise|suppose|depending)\b|如果|也可能|乍",
 )
@@ -50,7 +49,10 @@ _NEUTRAL = content_words(
     "i we you they them see seen count find found show appear contain visible present clearly distinct exactly only "
     "total all about so therefore thus here no none nobody s"
 )
-DOUBTFUL = {"hedged", "denied", "remark", "part", "working", "other_thing", "label"}
+# A candidate with any of these is never sure, and overrules no other.
+DOUBTFUL = {"hedged", "remark", "part", "working", "other_thing", "label"}
+_Reading = tuple[str, set[str]]
+# Any of these makes the first candidate a direct answer.
 _ANSWERS = {"asked", "letter", "named", "emphasised", "alone", "declines"}
 
 
@@ -61,27 +63,29 @@ class Candidate:
     evidence: set[str]  # names in extract.WEIGHTS
 
 
-def gather(response: Response, scorer: Scorer) -> list[Candidate]:
-    is_bare = len(response.lines) == 1 and not (response.statements or response.corrections or response.cut_off)
-    if is_bare and (value := scorer.read_alone(response.text[:3000])):
-        return [Candidate(value, 0, {"bare"})]
+def stated_in(response: Response, scorer: Scorer) -> list[Candidate]:
+    """The candidates that follow a marker."""
     found: list[Candidate] = []
     last: list[Candidate] = []
     for statement in response.statements:
         stated = _in_statement(statement, response, scorer)
-        if (
-            statement.is_alternative
-            and last
-            and stated
-            and last[0].value != stated[0].value
-            and "leads" in last[0].evidence
-        ):
+        differs = last and stated and "leads" in last[0].evidence and last[0].value != stated[0].value
+        if statement.is_alternative and differs:
             stated = [Candidate(UNDECIDED, statement.start, stated[0].evidence)]
         found, last = found + stated, stated
-    if response.is_unfinished or not response.sentences:
-        return found
-    for name, value in (("listed", scorer.read_layout(response)), ("implied", scorer.read_implied(response))):
-        found += [Candidate(value, response.sentences[-1].start, {name})] if value else []
+    return found
+
+
+def unmarked_in(response: Response, scorer: Scorer) -> list[Candidate]:
+    if response.is_unfinished:
+        return []
+    is_bare = len(response.lines) == 1 and not (response.statements or response.corrections)
+    if is_bare and (value := scorer.read_alone(response.text[:3000])):
+        return [Candidate(value, 0, {"bare"})]
+    if not response.sentences:
+        return []
+    whole = {"listed": scorer.read_layout(response), "implied": scorer.read_implied(response)}
+    found = [Candidate(value, response.sentences[-1].start, {name}) for name, value in whole.items() if value]
     return found + list(_in_sentences(response, scorer))
 
 
@@ -96,25 +100,18 @@ def _in_statement(statement: Statement, response: Response, scorer: Scorer) -> l
         return [Candidate(value, start, {"stated", "leads"})]
     if statement.boxed and len((inner := Response(text)).sentences) > 1:
         # Some models put their whole explanation in the answer tag.
-        return [Candidate(c.value, start + c.start, c.evidence | {"stated"}) for c in gather(inner, scorer)]
+        inside = stated_in(inner, scorer) + unmarked_in(inner, scorer)
+        return [Candidate(each.value, start + each.start, each.evidence | {"stated"}) for each in inside]
     found = [Candidate(value, start, evidence | {"stated"}) for value, evidence in _read(text, scorer, is_stated=True)]
     is_unreadable = statement.boxed and not found and re.search(r"\w", text) and text.lower() != "answer"
     return [Candidate(UNDECIDED, start, {"stated", "leads"})] if is_unreadable else found
 
 
 def _in_sentences(response: Response, scorer: Scorer) -> Iterator[Candidate]:
-    """From the last sentence to the first, since what comes later can reject a candidate or carry its working on."""
-    readings = []
-    for sentence in response.sentences:
-        alone = sentence.is_edge_line and scorer.read_alone(sentence.text)
-        readings.append(
-            [(alone, holding(alone=True, emphasised="**" in sentence.text))]
-            if alone
-            else list(_read(sentence.text, scorer))
-        )
+    """From the last sentence to the first, since what comes later can carry the working on."""
+    readings = [list(_read(each.text, scorer, is_edge_line=each.is_edge_line)) for each in response.sentences]
     places = [index for index, found in enumerate(readings) if found]
     later: list[set[str]] = []
-    denied: set[str] = set()
     for index, sentence in reversed(list(enumerate(response.sentences))):
         text, share = sentence.text, scorer.question.share_in(f"{sentence.lead} {sentence.text}")
         is_overtaken = any(each & {"concluded", "calculated", "total"} and not each & DOUBTFUL for each in later)
@@ -122,23 +119,24 @@ def _in_sentences(response: Response, scorer: Scorer) -> Iterator[Candidate]:
             if "declines" in evidence and later and _RELENTS.match(response.sentences[index + 1].text):
                 continue
             evidence |= holding(
-                opening=index == places[0] < 3,
+                opening=index == places[0] < 3 and not response.read_from,
                 closing=index == places[-1],
                 item=sentence.is_item,
                 concluded=_CONCLUDES.search(text) or _CONCLUDES.search(sentence.lead),
                 asked=share > 0.6 and (scorer.question.subject or "") in f"{sentence.lead} {text}".lower(),
                 overtaken=is_overtaken,
-                denied=value in denied,
             )
             answers = evidence & _ANSWERS or ("counted" in evidence and share > 0.3)
             evidence |= holding(direct="opening" in evidence and answers and not evidence & {"item", *DOUBTFUL})
             later.append(evidence)
             yield Candidate(value, sentence.start, evidence)
-        denied |= {mention.value for mention in scorer.find(text) if DENIED.search(around(text, mention))}
 
 
-def _read(text: str, scorer: Scorer, is_stated: bool = False) -> Iterator[tuple[str, set[str]]]:
+def _read(text: str, scorer: Scorer, is_stated: bool = False, is_edge_line: bool = False) -> Iterator[_Reading]:
     """Each answer that a sentence holds, with the evidence of the words next to it."""
+    if is_edge_line and (value := scorer.read_alone(text)):
+        yield value, holding(alone=True, emphasised="**" in text)
+        return
     mentions = ends(scorer.offered(text, is_stated), 6)
     if declined := REJECTS_THE_OPTIONS.search(text) or GIVES_UP.search(text):
         # A sentence may decline and then answer after all, or the other way round.

@@ -17,17 +17,18 @@ _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(cod
 _CALL = re.compile(
     r"<(tool_call|tool_use|tool_code|function|invoke|grounding|code(?=>\s*\n)|tool_response|interpreter|sandbox_output)"
     r"(?:s|_calls)?[ =>].*?(?:</\1\w*>|(?=<answer>|\nanswer\b)|\Z)"
-    r"|(?:\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]?tool[_▁]call|<\|channel\|>commentary to=|\bAction Input:).*?(?:\n\n"
-    r"|\Z)|\{\s*\"(?:tool\w*\"|action\"|name\": ?\"[\w.-]+\",\s*\"(?:arguments|parameters|args|input)\").*?(?:\n\n"
-    r"|(?=<answer>)|\Z)",
+    # These forms have no closing tag, and end with their paragraph.
+    r"|(?:\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]?tool[_▁]call|<\|channel\|>commentary to=|Action Input:"
+    r'|\{\s*"(?:tool\w*"|action"|name": ?"[\w.-]+",\s*"(?:arguments|parameters|args|input)"))'
+    r".*?(?:\n\n|(?=<answer>)|\Z)",
     re.DOTALL,
 )
 _FENCED = re.compile(r"(?:```|~~~)(\w*).*?(?:```|~~~|\Z)", re.DOTALL)
 _LANGUAGES = ("python", "python3", "py", "tool_code", "bash", "sh", "javascript", "js")
 _CODE = re.compile(
-    r"^ *(?:import \w|from [\w.]+ import|print\().*|^(?:\[|\w{1,30} = )?(?!sqrt|arc|floor|ceil"
-    r"|round)[a-z]{4,30}\(.*\)\]?$|(?<![\w.\\])(?:[\w, ]{1,40} = )?[a-z]\w{0,30}[a-z\d](?:\.[a-z]"
-    r"|_[a-z]{2})[\w.]{1,40}\((?:[^()\n]|\([^()\n]{0,200}\)){0,200}\)",
+    r"^ *(?:import \w|from [\w.]+ import|print\().*"
+    r"|^(?:\[|\w{1,30} = )?(?!sqrt|arc|floor|ceil|round)[a-z]{4,30}\(.*\)\]?$"
+    r"|(?<![\w.\\])[a-z]\w{0,30}[a-z\d](?:\.[a-z]|_[a-z]{2})[\w.]{1,40}\((?:[^()\n]|\([^()\n]{0,200}\)){0,200}\)",
     re.MULTILINE,
 )
 _BETWEEN_BOXES = re.compile(
@@ -120,8 +121,7 @@ def _without_echo(text: str, prompt: str) -> str:
     lines = (line for line in prompt.split("\n") if not re.match(r"\(?[A-Z]\W", line))
     for line in lines:
         for sentence in re.split(r"(?<=[a-z\])][.?]) (?=[A-Z])|(?<=。)", line):
-            if len(sentence.encode(errors="replace")) >= 30 and not re.search(
-                r"(?<!\w)[A-Z]\)|\b[A-H][.:] |different_patches", sentence
-            ):
+            has_an_option = re.search(r"(?<!\w)[A-Z]\)|\b[A-H][.:] |different_patches", sentence)
+            if len(sentence.encode(errors="replace")) >= 30 and not has_an_option:
                 text = text.replace(sentence, "\n")
     return text.strip()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pytest_tir.core.thinking import split_thinking
-from pytest_tir.scoring.candidates import DOUBTFUL, Candidate, gather
+from pytest_tir.scoring.candidates import DOUBTFUL, Candidate, stated_in, unmarked_in
 from pytest_tir.scoring.cleaning import clean
 from pytest_tir.scoring.passages import Response
 from pytest_tir.scoring.scorers.base import UNDECIDED, Scorer
@@ -18,8 +18,8 @@ WEIGHTS = {
     "listed": 16,  # laid out over several lines, as a grid of pieces is
     "alone": 9,  # by itself on the first or the last line
     "endorsed": 7,  # "B fits best", "I would say 5"
-    "concluded": 5,  # "therefore", "in conclusion"
-    "emphasised": 4,
+    "concluded": 4,  # "therefore", "in conclusion"
+    "emphasised": 5,
     # Where it stands
     "opening": 2,
     "direct": 4,  # the response opens with it as an answer, and not as a step on the way
@@ -49,11 +49,10 @@ WEIGHTS = {
     "hedged": -6,  # "could also be", "if", "at first glance"
     "remark": -3,  # "D has an E": an option is discussed, not chosen
     "overtaken": -6,  # a later sentence calculates or concludes
-    "denied": -8,  # a later sentence rejects it
 }
 # An answer needs this weight.
 LEAST = -1
-# A candidate of this weight replaces all before it. After a correction such as "wait", the lower weight is enough.
+# A stated answer of this weight replaces all before it. After a correction such as "wait", the lower one is enough.
 FINAL, FINAL_AFTER_CORRECTION = 20, 5
 # A reading is sure with this weight, and this lead over every other answer.
 SURE, SURE_LEAD = 10, 6
@@ -74,19 +73,19 @@ def extract(scorer: Scorer, response: str, cut_off: bool = False) -> Extraction:
     if whole := scorer.read_whole(text, cut_off):
         return Extraction(whole[0] or None, "verbatim" if whole[0] else None, whole[1])
     cleaned = Response(clean(text, scorer.question.prompt), cut_off)
-    candidates = gather(cleaned, scorer)
-    start = max((_replaces_up_to(candidate, cleaned) for candidate in candidates), default=0)
+    stated = stated_in(cleaned, scorer)
+    final = max((each.start for each in stated if weight(each) >= FINAL), default=0)
+    cleaned = Response(cleaned.text, cut_off, read_from=final) if final else cleaned
+    candidates = [each for each in stated + unmarked_in(cleaned, scorer) if each.start >= final]
+    corrected = max((_corrects_up_to(each, cleaned) for each in candidates), default=0)
     # Of two that weigh the same, the later one wins.
-    ranked = sorted((c for c in candidates if c.start >= start), key=lambda c: (weight(c), c.start))[::-1]
+    ranked = sorted((c for c in candidates if c.start >= corrected), key=lambda c: (weight(c), c.start))[::-1]
     if not ranked or weight(best := ranked[0]) < LEAST or best.value == UNDECIDED:
         return Extraction(None)
-    rivals = [candidate for candidate in ranked if candidate.value != best.value]
-    if any(_is_level_with(rival, best) for rival in rivals):
+    if any(_is_level_with(rival, best) for rival in ranked if rival.value != best.value):
         return Extraction(None)
-    # Only a marker can surely overrule what came before it, and not even a marker a firm answer after it.
-    others = [c for c in candidates if c.value != best.value and (c.start >= start or "stated" not in best.evidence)]
-    is_close = any(weight(best) - weight(c) < SURE_LEAD or (c.start > best.start and weight(c) >= SURE) for c in others)
-    is_sure = weight(best) >= SURE and not is_close and not best.evidence & DOUBTFUL
+    is_contested = any(_contests(rival, best) for rival in candidates if rival.value != best.value)
+    is_sure = weight(best) >= SURE and not is_contested and not best.evidence & DOUBTFUL
     return Extraction(best.value, next((name for name in _STRATEGIES if name in best.evidence), "mentioned"), is_sure)
 
 
@@ -94,10 +93,15 @@ def weight(candidate: Candidate) -> int:
     return sum(WEIGHTS[name] for name in candidate.evidence)
 
 
-def _replaces_up_to(candidate: Candidate, response: Response) -> int:
-    """The place in the response before which this candidate leaves nothing standing."""
-    if "stated" in candidate.evidence and weight(candidate) >= FINAL:
-        return candidate.start
+def _contests(rival: Candidate, best: Candidate) -> bool:
+    """Whether the rival is nearly as heavy, or has a marker, or is a firm answer that comes later."""
+    has_a_marker = "stated" in rival.evidence and not rival.evidence & {"aside", "given", *DOUBTFUL}
+    is_firm = has_a_marker or (weight(rival) >= SURE and rival.start > best.start)
+    return is_firm or weight(best) - weight(rival) < SURE_LEAD
+
+
+def _corrects_up_to(candidate: Candidate, response: Response) -> int:
+    """Where the correction starts that this candidate is the outcome of. Nothing before that place stands."""
     if weight(candidate) < FINAL_AFTER_CORRECTION or candidate.evidence & (DOUBTFUL | {"item"}):
         return 0
     return max((start for start in response.corrections if start <= candidate.start), default=0)

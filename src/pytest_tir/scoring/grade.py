@@ -71,11 +71,13 @@ def needs_judge(strategy: str | None, sample: Sample, response: str, by_rules: G
 
     A reply that was cut off is not shown to the judge, which would take a passing guess for its answer.
     """
-    if by_rules.status in (Status.TRUNCATED, Status.REFUSED) or rule_name(sample) not in NAMES:
-        return False
     is_doubted = {"llm": True, "llm_recall": not by_rules.score, "auto": not (by_rules.score and by_rules.sure)}
-    has_text = bool(split_thinking(response)[1].strip())
-    return is_doubted.get(strategy or "", False) and has_text and scorer_for(sample).judge_form is not None
+    if not is_doubted.get(strategy or "") or by_rules.status in (Status.TRUNCATED, Status.REFUSED):
+        return False
+    # In text the rules miss nothing that a judge could copy, so it can only take credit back.
+    rule = rule_name(sample)
+    is_judged = rule in NAMES and scorer_for(sample).judge_form and (rule != "text" or strategy != "llm_recall")
+    return bool(is_judged and split_thinking(response)[1].strip())
 
 
 def grade_by_judge(strategy: str | None, sample: Sample, said: str, by_rules: Grade, response: str = "") -> Grade:
@@ -95,10 +97,5 @@ def _grade(sample: Sample, scorer: Scorer, found: Extraction) -> Grade:
 
 def _scored(score: float, found: Extraction) -> Grade:
     status = Status.CORRECT if score == 1 else Status.PARTIAL if score else Status.WRONG
-    return Grade(
-        status,
-        score,
-        clip(found.answer or "", 300) if found.strategy == "verbatim" else found.answer,
-        found.strategy,
-        found.sure,
-    )
+    extracted = clip(found.answer or "", 300) if found.strategy == "verbatim" else found.answer
+    return Grade(status, score, extracted, found.strategy, found.sure)

@@ -10,20 +10,17 @@ from pytest_tir.core.sample import Sample
 from pytest_tir.core.text import clip, one_line
 from pytest_tir.core.thinking import split_thinking
 from pytest_tir.scoring.extract import extract
-from pytest_tir.scoring.passages import GIVES_UP
+from pytest_tir.scoring.passages import GIVES_UP, cue
 from pytest_tir.scoring.registry import scorer_for
 
 MAX_RESPONSE_LENGTH = 24_000
 _NOT_FOUND = re.compile(r"(?:^|[:.] )\W*NOT\\?_FOUND\W*$|\A\W*NOT\\?_FOUND\b", re.IGNORECASE)
 # The judge speaks of itself, of a fault, or of finding nothing in words of its own.
-_IS_NO_READING = re.compile(
-    r"\b(?:sorry|apolog\w+|as an AI|I (?:can ?not|can't|won't|will not|refuse|must decline)|error|not found"
-    r"|no (?:\w+ )?(?:answer|number|response))\b|^\W*(?:none|null)\W*$|抱歉",
-    re.IGNORECASE,
+_IS_NO_READING = cue(
+    r"\b(?:sorry|apolog\w+|as an AI|I (?:can ?not|can't|won't|will not|refuse|must decline))\b|抱歉",
+    r"\b(?:error|not found|no (?:\w+ )?(?:answer|number|response))\b|^\W*(?:none|null)\W*$",
 )
-_REPORTS = re.compile(
-    r"\W*(?:the )?response(?:'s)? [^.\n]*\b(?:ch[oe]|select|pick|end|answer|sa[yi]|give|settle)", re.I
-)
+_REPORTS = cue(r"\W*(?:the )?response(?:'s)? [^.\n]*\b(?:ch[oe]|select|pick|end|answer|sa[yi]|give|settle)")
 
 
 def judge_prompt(sample: Sample, response: str) -> str:
@@ -52,9 +49,8 @@ def read_judge(sample: Sample, said: str, finish_reason: str | None = None, resp
     scorer = scorer_for(sample)
     found = extract(scorer, said)
     if found.strategy == "verbatim":  # any text is an answer, so it must come from the response
-        if (words := set(re.findall(r"\w+", (found.answer or "").casefold()))) and all(
-            w in response.casefold() for w in words
-        ):
+        words = re.findall(r"\w+", (found.answer or "").casefold())
+        if words and all(map(response.casefold().__contains__, words)):
             return found.answer
     elif found.answer:
         is_lettered = re.match(r"\W*[A-Z][.):*]", said)  # an option's own text may be "No answer"

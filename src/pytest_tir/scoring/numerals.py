@@ -31,7 +31,7 @@ INDEX = r"(?<![\d.])\d{1,4}(?!\d|\.\d)"
 CHINESE = "[零一二两三四五六七八九十百千]{1,7}"
 
 _NUMERAL = re.compile(
-    r"(?P<minus>(?<![\w)%°\]-])-[£€¥]?|\b(?:minus|negative) |负|零下 ?)?(?<![A-Za-z\d_^√])(?<!\^-)"
+    r"(?P<minus>(?<![\w)%°\]-])-[£€¥]?(?:\((?=[\d,.]+\)))?|\b(?:minus|negative) |负|零下 ?)?(?<![A-Za-z\d_^√])(?<!\^-)"
     r"(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?![\d]|,\d)(?:\.\d{1,20})?|\d{1,24}(?:\.\d{1,20})?|(?<![\w.)])\.\d{1,20})(?!\d)"
     r"(?:/(?P<denominator>[1-9]\d{0,9})(?![\d/]|\.\d)|(?:e| x 10\^)(?P<exponent>[-+]?\d{1,2})\b)?"
     rf"|(?P<words>{CARDINAL}|\b(?:once|twice)\b|(?<=a )(?:single|dozen)\b"

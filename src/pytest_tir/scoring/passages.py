@@ -33,12 +33,10 @@ _MARKER = re.compile(
     re.IGNORECASE,
 )
 _HYPOTHETICAL = cue(
-    r"\b(?:if|whether|unless|suppose)\b[^.,:\n]*$|\b(?:initial|previous|earlier|wrong|incorrect|example|sample"
-    r"|no) \**$",
-    r"\b(?:classic|(?:original|standard|usual) (?:version|riddle|puzzle)|many people|intuitive|tempting"
-    r"|naive)\b[^.:\n]*$",
-    r"\bif (?:you|the question)\b[^.\n]*$|\b(?:your(?: final)?|second|next|(?:an)?other(?: \w+)?|alternative"
-    r"|possible)[- ]\**$",
+    r"\b(?:if|whether|unless|suppose)\b[^.,:\n]*$|\bif (?:you|the question)\b[^.\n]*$",
+    r"\b(?:classic|(?:original|standard|usual) (?:version|riddle|puzzle)|many people|intuitive|tempting)\b[^.:\n]*$",
+    r"\b(?:initial|previous|earlier|wrong|incorrect|example|sample|no|your(?: final)?) \**$",
+    r"\b(?:second|next|(?:an)?other(?: \w+)?|alternative|possible)[- ]\**$",
 )
 _OR_BEFORE = cue(r"\bor\W+(?:(?:maybe|possibly|perhaps|else|the|answer|is|different_patches)\W*)+$")
 _CONDITION = cue(r"\b(?:if|otherwise|had)\b[^.\n]*$")
@@ -51,13 +49,10 @@ _LEAD = re.compile(r":\**$|^#|^\*\*[^*]*\*\*$")
 _OPTION_LINE = re.compile(r"[*#( ]*(?:Option )?([A-Z])\**[.):]")
 _DOUBTS = cue(r"\b(?:wait|hmm+|but|however|actually|let me(?! know)|let's|maybe|check|verify)\b|等等|但是|不过")
 _CORRECTS = cue(
-    r"\b(?:wait\b|hmm+, no|actually,|(?:is|are|'s) actually \**\d|correction\b|scratch that|on second thought)"
-    r"|^actually",
-    r"\b(?:I was wrong|my mistake|I mis(?:counted|read|sed)|re-?(?:checking|counting)|look(?:ing)? (?:again|closer"
-    r"|more))",
-    r"\b(?:on|after) (?:a )?(?:closer|second|reflection)|\blet(?: me|'s) (?:re-?(?:check|count|exam|cons|eval|calc|do)"
-    r"|double)",
-    r"(?:(?:that|which) makes|making(?: it)?|bringing the \w+ to) \**\d|, so \**\d+\**\.$|等等|更正",
+    r"\bwait\b|hmm+, no|actually,|^actually|(?:is|are|'s) actually \**\d|correction\b|scratch that|等等|更正",
+    r"I was wrong|my mistake|I mis(?:counted|read|sed)|\b(?:on|after) (?:a )?(?:closer|second|reflection)",
+    r"\blet(?: me|'s) (?:re-?(?:check|count|exam|cons|eval|calc|do)|double)|re-?(?:checking|counting)",
+    r"look(?:ing)? (?:again|closer|more)|(?:(?:that|which) makes|making(?: it)?) \**\d|, so \**\d+\**\.$",
 )
 _BREAKS_OFF = re.compile(r"[,{(=+\\]$|\b(?:the|a|of|to|is|and|in|that|with|we|I)$")
 REJECTS_THE_OPTIONS = cue(
@@ -66,17 +61,15 @@ REJECTS_THE_OPTIONS = cue(
     r"(?:mistake|error) in the (?:\w+ )?(?:question|problem|options)|都不(?:正确|对)",
 )
 GIVES_UP = cue(
-    r"\bN/A\b|not applicable|^\W*(?:unknown|unclear)\b|\bdon't know|\bno idea|无法(?:直接|给出|确定|判断|回答|计算"
-    r"|识别)",
-    r"try again|do you have an? |\bI(?: would|'d)? need an? |(?:(?:[cw]ould|can) you|please) (?:\w+ )?(?:send|share"
-    r"|\S*upload|attach|provide)",
+    r"\bN/A\b|not applicable|^\W*(?:unknown|unclear)\b|\bdon't know|\bno idea|try again|do you have an? ",
+    r"\bI(?: would|'d)? need an? |(?:(?:[cw]ould|can) you|please) (?:\w+ )?(?:send|share|\S*upload|attach|provide)",
     r"(?:not|n't|failed to) load|(?:no|any) (?:image|picture|photo) (?:\w+ )?(?:attach|provid|upload)",
-    r"(?:can(?:no|')t|could(?: no|n')t|unable to|not (?:be )?(?:possible|able) to|impossible to|no way to"
-    r"|too \w+ (?:for me )?to)(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|identify(?! any)|read|locat"
-    r"|calculat|solv|view|make out|look at|access|analy|proce|help|comput|give|assist|complete|reconstruct|(?:see"
-    r"|find)(?! an?y? (?!image|picture|photo)))",
+    r"(?:can(?:no|')t|could(?: no|n')t|unable to|(?:not (?:be )?|im)(?:possible|able) to|no way to"
+    r"|too \w+ (?:for me )?to)(?: be)?(?: \w+ly)? (?:determin|tell|answer|count|say|provid|read|locat|calculat|solv"
+    r"|view|make out|look at|access|analy|proce|help|comput|give|assist|complete|reconstruct|(?:see|find"
+    r"|identif)(?!y? an?y? (?!image|pic|photo)))",
     r"\b(?:insufficient|(?:not|n't) (?:\w+ )?(?:enough|sufficient)|need(?:s|ed)? (?:more|additional)|no(?: specific)?) "
-    r"(?:information|context|data|details)",
+    r"(?:information|context|data|details)|无法(?:直接|给出|确定|判断|回答|计算|识别)",
 )
 _FUNCTION_WORDS = frozenset(
     "a an the is are was were be do does did can could will would has have of in on at to for from by "  # noqa: SIM905
@@ -132,6 +125,7 @@ class Sentence:
 class Response:
     text: str
     cut_off: bool = False
+    read_from: int = 0  # lines that end before this place are not cut into sentences
 
     @cached_property
     def lines(self) -> list[str]:
@@ -140,7 +134,8 @@ class Response:
     @cached_property
     def sentences(self) -> list[Sentence]:
         """Of a long response, those at its two ends."""
-        lines = ends([line for line in re.finditer(".+", self.text) if re.search(r"\w", line[0])], 2 * MAX_PASSAGES)
+        rest = re.compile(".+").finditer(self.text, self.text.rfind("\n", 0, self.read_from) + 1)
+        lines = ends([line for line in rest if re.search(r"\w", line[0])], 2 * MAX_PASSAGES)
         texts = ["", *(line[0] for line in lines), ""]
         items = _items(texts)
         found: list[Sentence] = []

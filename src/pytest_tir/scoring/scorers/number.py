@@ -20,10 +20,10 @@ _NO_QUANTITY = cue(
 )
 _PRONOUN_ONE = cue(r"(?:the|this|that|each|which|no|any|other|\w(?:est|er)) @|@ (?:of|by|can|might|must|[wc]ould|anot)")
 _NOTHING = (
-    r"(?:\bno|(?:\bnot|n't|\bcannot|\bwithout)(?: [a-z]+){0,4} (?:any|a single|(?:contain|show|see|have|find) a)) "
-    r"(?!other|more|add|further|extra)(?:[\w-]+ ){0,2}?¤\w*|\bnone\b(?! of (?:the )?(?:op|ch|ab))|\bno(?:body| one)\b"
-    r"|n't any\W*$|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet|crosse?)s?\b(?! to)"
-    r"|¤\w* \w+ not (?:\w+ to be )?present|图[中片里]{1,2}没有"
+    r"(?:\bno|\bnothing(?: [a-z]+){0,3} a|(?:\bnot|n't|\bcannot|\bwithout)(?: [a-z]+){0,4} (?:any|a single|(?:contain"
+    r"|show|see|have|find) a)) (?!other|more|add|further|extra)(?:[\w-]+ ){0,2}?¤\w*|\bnone\b(?! of (?:the )?(?:op|ch"
+    r"|ab))|\bno(?:body| one)\b|n't any\W*$|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet"
+    r"|crosse?)s?\b(?! to)|¤\w* \w+ not (?:\w+ to be )?present|图[中片里]{1,2}没有"
 )
 _TERM = cue(r"@[ %)*]*(?:[^\s,;:(]{1,12} |\([^()]*\) )?(?:[=≈]|(?:[-+*/÷^]|plus|minus|(?:x|times) [\d(])[^,;:]*[=≈])")
 _CUES = {
@@ -39,8 +39,9 @@ _CUES = {
         r"|overall)",
         r"(?:making(?: it)?|, so(?: there are)?)[ *]*@\**(?: ¤)?\**(?: (?:are|is) visible)?\.?$",
     ),
-    "counted": cue(r"@[ *]*(?:[\w'-]+ ){0,3}¤"),
+    "counted": cue(r"@[ *]*(?:(?!(?:and|but|with|or|no|for|\d+) )[\w'-]+ ){0,3}¤"),
     "other_thing": cue(r"\b(?:between|above|below|past|beyond|under|over|after|before|in by)(?: the)? @"),
+    "label": cue(r"\d:@|@:\d"),
     "working": cue(
         r"\b(?:(?:tick|division|interval|increment|graduation|step)s?|marks|each|every|m..imum)\b[^,;:]{0,40}@",
         r"\bscale (?:is|goes|runs|ends)[^,;:]*@|@ (?:\w+ )?(?:ticks?|divisions?|marks|pixels|apart)\b|(?:每"
@@ -57,7 +58,7 @@ _COUNTING_CUES = {
     ),
     "other_thing": cue(r"@\** (?:[a-z]+ )?[a-z]{2,}[^s\W]s\b"),
     "counted": cue(r"@\** times\b(?! [\d(a-z])"),
-    "label": cue(r"\d:@|@(?:s\b| ?[%°]|x\b|[x:]\d| (?:pixel|px|percent|degree|minute|second|hour|met(?:er|re)))"),
+    "label": cue(r"@(?:s\b| ?[%°]|x\b|x\d| (?:pixel|px|percent|degree|minute|second|hour|met(?:er|re)))"),
 }
 _PLACE = cue(
     r"\b(?:left|right|top|bottom|upper|lower|middle|cent(?:er|re)|corner|front|back|foreground|background|half|axis"
@@ -135,7 +136,7 @@ class Number(Scorer):
     def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
         between = re.sub(rf"^ {self._counted}\w*", "", text[first.end : second.start])
         is_range = between.endswith(" and ") and text[: first.start].rstrip("*").endswith(" between ")
-        is_listing = between in (", ", " and ", ", and ") and not re.search(
+        is_listing = between.lstrip("%") in (", ", " and ", ", and ") and not re.search(
             r"[^\W\d]", text[second.end :].replace("and", "")
         )
         offers = re.fullmatch(r"\**(?:-| to |~|到|至|,? \(?(?:or|maybe|possibly|perhaps) \w* ?|或者?)\**", between)
@@ -159,10 +160,11 @@ class Number(Scorer):
             found |= holding(
                 part=any(word.lower() not in asking for word in _PLACE.findall(clause_around(text, mention)))
             )
-        name = _NAME.search(context)
+        name, scale = _NAME.search(context), re.search(r" in (?=\w+ is @)", context)
+        unit = unit_at(context, scale.end()) if scale else unit_at(text, mention.end)
         found |= holding(
             unit="counted" not in found and self._has_unit(text, mention),
-            other_thing=self._units and unit_at(text, mention.end) not in {None, "°", *self._units},
+            other_thing=self._units and unit not in {None, "°", *self._units},
             label=name and name[1].lower() not in self.question.prompt.lower(),
             given=mention.value in self._in_question[0],
             asked_about=mention.value in self._in_question[1],

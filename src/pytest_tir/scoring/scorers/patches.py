@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.numerals import INDEX, INTEGER_LIST, integers
 from pytest_tir.scoring.passages import GIVES_UP, Response, Statement
-from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer
+from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, around
 
 _EMPTY = "[]"
 _RANGE = r" ?(?:-|to|through) ?"
@@ -50,26 +50,19 @@ class Patches(Scorer):
 
     def _lists(self, text: str) -> list[Mention]:
         """A lone number is a patch only where the text calls it one."""
-        return [
-            mention
-            for mention in self.mentions(text)
-            if _LABEL.search(text, max(0, mention.start - 20), mention.start)
-            or (
-                re.search(r"[,、[]|and", text[mention.start : mention.end])
-                and not re.search(r"(?:rows?|col\w*) $", text[: mention.start], re.I)
-            )
-        ]
+
+        def is_a_list(mention: Mention) -> bool:
+            before, words = text[max(0, mention.start - 20) : mention.start], text[mention.start : mention.end]
+            is_several = re.search(r"[,、[]|and", words) and not re.search(r"(?i)(?:rows?|col\w*) $", before)
+            return bool(is_several or _LABEL.search(before))
+
+        return list(filter(is_a_list, self.mentions(text)))
 
     def offered(self, text: str, is_stated: bool = False) -> list[Mention]:
         """All patches of a sentence are one answer, but for those that it calls alike."""
         text = re.sub(r"\], ?\[", ", ", text) if re.match(r"\[ ?\[", text) else text  # a list for each object
         found = super().offered(text)
-        if (
-            is_stated
-            and found
-            and not re.match(r" [a-z]", text[found[0].end :])
-            and not re.search(r"\w", text[: found[0].start])
-        ):
+        if is_stated and found and re.match(r"\W*@(?! [a-z])", around(text, found[0])):
             return found[:1]
         clauses = re.split(r";|\b(?:while|but|whereas)\b|, and (?=[a-z ]*(?:rest|other))", text)
         kept = " ".join(clause for clause in clauses if not _ALIKE.search(clause))
