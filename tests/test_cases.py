@@ -22,6 +22,10 @@ def add_to_conftest(project, code):
         file.write(f"import pytest\n{code}\n")
 
 
+def add_own_test(project, line):
+    project.pytester.makepyfile(**{"tests_tir/test_own": f"def test_own(tir_result): {line}"})
+
+
 def spoil_mazes(server):
     server.reply = lambda r: wrong_answer_of(r.id) if task_of(r.id) == "maze" else answer_of(r.id)
 
@@ -71,19 +75,14 @@ def test_a_run_whose_cases_all_skip_is_never_green(project, mode, code):
 
 def test_a_second_test_gets_the_same_trial(project, server, mode):
     server.reply = lambda r: answer_of(r.id) if server.asked.count(r.id) == 1 else "no idea"
-    project.pytester.makepyfile(
-        **{
-            "tests_tir/test_own": "def test_own(tir_result):\n assert (tir_result.score, tir_result.status) == (1, 'correct')"
-        }
-    )
+    add_own_test(project, "assert (tir_result.score, tir_result.status) == (1, 'correct')")
     project.run(*mode).assert_outcomes(passed=24)
     assert (sorted(server.asked), project.saved()) == (list(range(1, 13)), 12)
 
 
 def test_with_repeats_a_case_has_the_mean(project, server, mode):
     server.reply = lambda r: wrong_answer_of(r.id) if (r.id, server.asked.count(r.id)) == (1, 2) else answer_of(r.id)
-    own = "def test_own(tir_result):\n assert (tir_result.score, len(tir_result.repeats)) == (0.75 if tir_result.id == 1 else 1, 4)"
-    project.pytester.makepyfile(**{"tests_tir/test_own": own})
+    add_own_test(project, "assert (tir_result.score, len(tir_result.repeats)) == (1 - (tir_result.id == 1) / 4, 4)")
     project.run(*mode, "--repeats=4", "--junitxml=junit.xml").assert_outcomes(passed=23, xfailed=1)
     assert Counter(server.asked) == dict.fromkeys(range(1, 13), 4)
     assert sum("test_sample" in case.get("name") for case in ElementTree.parse("junit.xml").iter("testcase")) == 12
@@ -92,7 +91,7 @@ def test_with_repeats_a_case_has_the_mean(project, server, mode):
 def test_a_failure_of_the_users_own_test_stops_the_asking_under_exitfirst(project, server, mode):
     write_dataset(project.data, 300)
     server.reply = lambda r: server.released.wait(0.05) or answer_of(r.id)
-    project.pytester.makepyfile(**{"tests_tir/test_own": "def test_own(tir_result): assert tir_result.id > 3"})
+    add_own_test(project, "assert False")
     assert project.run(*mode, "-x", "--concurrency=2").ret == 2
     assert len(server.asked) < 200
 

@@ -115,7 +115,8 @@ def sglang(request, context=16384):
         return error(
             400,
             f"Requested token count exceeds the model's maximum context length of {context} tokens. You requested a "
-            f"total of {prompt + limit} tokens: {prompt} tokens from the input messages and {limit} tokens for the completion.",
+            f"total of {prompt + limit} tokens: {prompt} tokens from the input messages "
+            f"and {limit} tokens for the completion.",
         )
     return Say("Let me think", "length") if not request.is_probe and 0 < limit < 2000 else None
 
@@ -294,7 +295,7 @@ def test_the_first_requests_error_gives_the_servers_cause_and_fitting_advice(pro
 
 def test_spent_credit_is_not_blamed_on_the_key(server):
     server.reply = lambda r: error(402, "Insufficient Balance")
-    with pytest.raises(EndpointGone, match="credit is spent.*Insufficient Balance"):
+    with pytest.raises(EndpointGone, match=r"credit is spent.*Insufficient Balance"):
         ask(server.url)
 
 

@@ -1,5 +1,6 @@
 """No paid reply is lost, however a run ends."""
 
+import itertools
 import os
 import random
 import resource
@@ -72,8 +73,9 @@ def test_a_stopped_run_resumes_to_the_same_scores(project, server, mode, how):
     project.run("--run-dir", "unbroken")
     server.requests.clear()
     moment = random.Random(f"{how}{mode}").randint(5, 50)
+    arrivals = itertools.count(1)
     # A kill falls amid replies. For the others every request hangs, so that the run can't end by itself.
-    server.reply = lambda r: server.hang() if r.id > (55 if how == "SIGKILL" else moment) else mixed(r)
+    server.reply = lambda r: server.hang() if next(arrivals) > (55 if how == "SIGKILL" else moment) else mixed(r)
     with project.start(*mode, "--concurrency=4") as process:
         wait_until(lambda: project.saved() >= moment - 2)
         family = psutil.Process(process.pid).children(recursive=True)

@@ -16,7 +16,7 @@ from pytest_tir.report.progress import Progress, Standing
 from pytest_tir.runner.command_line import CommandLine
 from pytest_tir.runner.run import Adopted, Run
 from pytest_tir.runner.schedule import Schedule
-from pytest_tir.runner.stopping import Stop, StopRules
+from pytest_tir.runner.stopping import StopRules
 from pytest_tir.runner.trial import Evaluator, Outcome, Trial
 
 _TICK_SECONDS = 0.1
@@ -54,15 +54,14 @@ class Runner:
         With `adopted`, the replies come from there, and the model is asked nothing.
         """
         self.run.begin(adopted or ())
-        can_ask_the_model = adopted is None
         with self._changed:
-            self._schedule = Schedule(self.run, samples, can_ask_the_model)
+            schedule = self._schedule = Schedule(self.run, samples, can_ask_the_model=adopted is None)
             self._futures = {sample.id: Future() for sample in samples}
-            self._apply(self._rules.at_the_start())
-            for sample in samples:
-                self._resolve_if_settled(sample.id)
+            if stop := self._rules.at_the_start():
+                self.stop(*stop)
+            self._resolve(sample.id for sample in samples if schedule.is_settled(sample.id))
             self._dispatch()
-            return self._schedule.planned
+            return schedule.planned
 
     def add_evaluator(self, evaluator: Evaluator) -> None:
         with self._changed:
@@ -80,9 +79,13 @@ class Runner:
             self._schedule.drop(id)
             self.run.deselect(id)
 
-    def stop(self, reason: str, abort: bool) -> None:
+    def stop(self, reason: str | None, abort: bool) -> None:
+        """Without `abort`, replies that are on their way are waited for and saved. The first reason stands."""
         with self._changed:
-            self._apply(Stop(reason, abort))
+            if not self.control.aborted:
+                self.stop_reason = self.stop_reason or reason
+                self.control.stop(abort)
+                self._on_stop(abort)
             self._dispatch()
 
     def finish(self, command: CommandLine | None, in_a_hurry: bool = False) -> Summary:
@@ -99,28 +102,26 @@ class Runner:
     def _end_work(self) -> None:
         with self._changed:
             if not self._is_closed:
-                self._stop_work(abort=True)
+                self.stop(None, abort=True)
                 self._changed.wait_for(lambda: not self._started, _CLEAN_UP_SECONDS)
                 self._is_closed = True
-                self._resolve_all()
 
     def _start_thread(self, work: Callable[..., None], *args: object) -> None:
         def guarded() -> None:
             try:
                 work(*args)
             except BaseException as error:  # A bug of ours must end the run, not leave it waiting.
-                with self._changed:
-                    self._crash = self._crash or error
-                    self._stop_work(abort=True)
-                    self._resolve_all()
+                self._crash = self._crash or error
+                self.stop(None, abort=True)
 
         # A daemon, so that one which is stuck in a name lookup can't keep the process alive after Ctrl-C.
         threading.Thread(target=guarded, daemon=True).start()
 
     def _keep_time(self) -> None:
-        while not self.is_over.done():
+        while not (self.is_over.done() or self._is_closed):
             with self._changed:
-                self._apply(self._rules.by_the_clock())
+                if stop := self._rules.by_the_clock():
+                    self.stop(*stop)
                 self._dispatch()  # an evaluator's capacity may have grown
                 self._progress.show(self._standing)
             time.sleep(_TICK_SECONDS)
@@ -137,7 +138,7 @@ class Runner:
                 self._started[trial.key] = time.monotonic()
                 self._start_thread(self._carry_out, trial, evaluator)
         if self.control.aborted or (not self._started and (self.control.stopping.is_set() or schedule.is_exhausted)):
-            self._resolve_all()
+            self._end()
 
     def _carry_out(self, trial: Trial, evaluator: Evaluator) -> None:
         outcome = evaluator.evaluate(trial)
@@ -148,7 +149,7 @@ class Runner:
             self._schedule.finished(trial, outcome.result if outcome else None)
             self._load[evaluator] -= 1
             del self._started[trial.key]
-            self._resolve_if_settled(trial.sample.id)
+            self._resolve(filter(self._schedule.is_settled, [trial.sample.id]))
             self._dispatch()
             self._changed.notify_all()
 
@@ -156,36 +157,23 @@ class Runner:
         try:
             self.run.record(outcome.result, outcome.images)
         except OSError as error:
-            self._apply(Stop(f"can't write to {self.run.folder}: {error.strerror}", abort=True))
+            self.stop(f"can't write to {self.run.folder}: {error.strerror}", abort=True)
         else:
             self._recorded.add(outcome.result.key)
-            self._apply(self._rules.after(outcome))
+            if stop := self._rules.after(outcome):
+                self.stop(*stop)
 
-    def _apply(self, stop: Stop | None) -> None:
-        if stop and not self.control.aborted:
-            self.stop_reason = self.stop_reason or stop.reason
-            self._stop_work(stop.abort)
-
-    def _stop_work(self, abort: bool) -> None:
-        self.control.stop(abort)
-        self._on_stop(abort)
-
-    def _resolve_if_settled(self, id: SampleId) -> None:
-        assert self._schedule
-        if self._schedule.is_settled(id):
-            self._resolve(id)
-
-    def _resolve_all(self) -> None:
-        for id in self._futures:
-            self._resolve(id)
+    def _end(self) -> None:
         if not self.is_over.done():
+            self._resolve(self._futures)
             self.is_over.set_result(None)
 
-    def _resolve(self, id: SampleId) -> None:
-        if not self._futures[id].done():
-            stored = (self.run.results.get(TrialKey(id, repeat)) for repeat in range(max(self.run.setup.repeat_limits)))
+    def _resolve(self, ids: Iterable[SampleId]) -> None:
+        repeats = range(max(self.run.setup.repeat_limits))
+        for id in (id for id in ids if not self._futures[id].done()):
+            stored = filter(None, (self.run.results.get(TrialKey(id, repeat)) for repeat in repeats))
             # The error of an earlier attempt is not shown for a trial that this one never reached.
-            results = [r for r in stored if r and (r.score is not None or r.key in self._recorded)]
+            results = [result for result in stored if result.score is not None or result.key in self._recorded]
             self._futures[id].set_result(SampleResult.of(results) if results else None)
 
     def _standing(self) -> Standing:
