@@ -12,15 +12,15 @@ import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import trustme
 
-from dataclasses import replace
 from asking import ask, chat, client_for, question
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.picture import Picture
 from pytest_tir.core.faults import Fault
+from pytest_tir.core.picture import Picture
 from support import Handler, Listener, Raw, answer_of, event, program
 
 WHOLE_REPLY = json.dumps({"choices": [{"message": {"content": "B"}, "finish_reason": "stop"}]}).encode()

@@ -99,3 +99,9 @@ def test_a_resume_notices_other_pixels_in_a_file_of_the_same_size(project, serve
     Image.new("RGB", (32, 24), "blue").save(path, "BMP")
     result = project.run("--resume", "run")
     assert (path.stat().st_size, result.ret, "image of maze-1 has changed" in output(result)) == (size, 4, True)
+
+
+def test_a_resume_keeps_the_judges_strategy(project, server):
+    assert project.run("--judge-model=j", "--judge-strategy=llm_recall").ret == 0
+    assert project.run("--judge-model=j", "--resume", "run").ret == 0
+    assert read_summary("run")["judge"]["strategy"] == "llm_recall"

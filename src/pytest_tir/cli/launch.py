@@ -70,7 +70,8 @@ def run_in_subprocess(pytest_args: Sequence[str], options: Mapping[str, object])
             said.append(line)
     problem = "".join(said).rpartition("ERROR: ")[2].strip()
     if process.returncode in (4, 5):
-        raise UsageError(problem if process.returncode == 4 else "No sample was selected.")
+        unexplained = "A limit in the thresholds could not be measured: see the run's output."
+        raise UsageError((problem or unexplained) if process.returncode == 4 else "No sample was selected.")
     summary = (
         read_summary(Path(str(given.get("resume") or given["run_dir"]))) if process.returncode in (0, 1, 2) else None
     )

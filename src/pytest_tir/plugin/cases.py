@@ -93,6 +93,7 @@ class Cases:
         if result and call.excinfo and isinstance(call.excinfo.value, pytest.xfail.Exception):
             call.excinfo.value.pytrace = False  # a wrong answer has no traceback worth rendering
         report = yield
+        report.tir_is_unscored = bool(result and result.score is None and call.when == "setup")
         if result and call.when == "call":
             report.duration += sum(repeat.seconds or 0 for repeat in result.repeats)
         elif result and call.when == "setup" and report.skipped and _was_requested_key not in item.stash:

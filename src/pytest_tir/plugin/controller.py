@@ -45,6 +45,7 @@ class Controller(Cases):
         self.summary: Summary | None = None
         self.has_begun = False
         self._cases_left: Counter[object] = Counter()
+        self._unscored_cases = 0
 
     def say(self, line: str) -> None:
         if terminal := self.config.pluginmanager.get_plugin("terminalreporter"):
@@ -65,11 +66,18 @@ class Controller(Cases):
         if not self._cases_left[self.cases[nodeid]]:
             self.runner.skip(self.cases[nodeid])
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._unscored_cases += report.failed and getattr(report, "tir_is_unscored", False)
+        if self.session.shouldfail:
+            self.runner.stop("stopped by -x or --maxfail", abort=False)
+
     def pytest_report_header(self) -> str:
         return f"tir: {one_line(self.settings.model)} on {self.dataset.identity.describe()}"
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_runtestloop")
-    def pytest_runtestloop_to_a_verdict(self) -> Generator[None, object, object]:
+    def pytest_runtestloop_to_a_verdict(self, session: pytest.Session) -> Generator[None, object, object]:
+        self.session = session
         if terminal := self.config.pluginmanager.get_plugin("terminalreporter"):
             terminal.showfspath = False
         in_a_hurry = False
@@ -93,6 +101,8 @@ class Controller(Cases):
         summary = self.runner.finish(CommandLine(words, self.settings), in_a_hurry)
         if summary.selected:
             self.summary = summary
+            # The verdict speaks for these. An early pass has already counted them against the model.
+            self.session.testsfailed -= self._unscored_cases
             report_checks(self.config, summary)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -53,7 +53,7 @@ class XdistController(Controller):
         config.option.dist = "load" if config.option.dist == "no" else config.option.dist
         # A worker on another machine may have the package and no conftest.py.
         internals.set_arguments(config, [f"-p{PLUGIN}", *config.invocation_params.args])
-        self._given, self._is_asking = given, False
+        self._given = given
         self._workers: dict[Any, RemoteEvaluator] = {}
         super().__init__(config, given)
 
@@ -64,8 +64,7 @@ class XdistController(Controller):
         self._tell_all("finished")
         super().finish(in_a_hurry)
 
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._session = session
+    def pytest_sessionstart(self) -> None:
         # A wrong URL should not wait for workers to start. A stored run must first be held against the selection.
         if not self.live.compares_with_a_stored_run:
             with as_usage_error():
@@ -94,11 +93,6 @@ class XdistController(Controller):
         """The shipped test only shows a result, so a worker that died in it says nothing against the model."""
         if crashitem in self.cases and "::test_sample[" in crashitem:
             report.outcome, report.longrepr, report.when = "passed", None, "teardown"
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_runtest_logreport(self) -> None:
-        if self._session.shouldfail:
-            self.runner.stop("stopped by -x or --maxfail", abort=False)
 
     def _tell_all(self, kind: str, content: object = None) -> None:
         for worker in list(self._workers.values()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -79,6 +80,9 @@ class Run:
 
     def _continue(self, earlier: Summary, settings: Settings, project: Path) -> Settings:
         setup = self.setup
+        if earlier.judge and setup.judge and not settings.judge_strategy:
+            settings = dataclasses.replace(settings, judge_strategy=earlier.judge.strategy)
+            setup.judge = replace(setup.judge, strategy=earlier.judge.strategy)
         self._refuse_another_run(ignoring=settings_left_to_the_server(settings, earlier.request))
         if earlier.gate.is_gated and settings.no_gate:
             raise UsageError(

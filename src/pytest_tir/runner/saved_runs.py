@@ -27,6 +27,7 @@ from pytest_tir.runner.preflight import connect_judge
 from pytest_tir.runner.remembered_gate import with_remembered_gate
 from pytest_tir.runner.run import Run, new_setup
 from pytest_tir.runner.runner import Runner
+from pytest_tir.scoring.grade import SCORER_VERSION
 from pytest_tir.store.folder import StoredRun, read_run
 from pytest_tir.store.official import official_json, read_official
 
@@ -65,7 +66,7 @@ def score(source: Path, settings: Settings, progress: Progress, command: Command
         # Every reply is in the folder before the judge is asked anything.
         new = (run.grader.graded(result) for result in saved if result.key not in run.results)
         runner.begin(samples, adopted=((result, stored.images_of(result) if stored else {}) for result in new))
-        evaluator = LocalEvaluator(Plan(settings, None, judge), None, runner.control, settings.concurrency)
+        evaluator = LocalEvaluator(Plan(run.settings, None, judge), None, runner.control, settings.concurrency)
         try:
             runner.add_evaluator(stack.enter_context(closing(evaluator)))
             runner.is_over.result()
@@ -122,7 +123,8 @@ def read_complete(folder: Path) -> StoredRun:
 def todays_results(stored: StoredRun, settings: Settings) -> list[Result]:
     """A stored run's results by today's rules, with no request. `settings` give the user's scorers."""
     grader = Grader.of(settings, stored.summary)
-    grader.refuse_unscorable(stored.results.values())
+    is_current = stored.summary.scorer_version == SCORER_VERSION
+    grader.refuse_unscorable(result for result in stored.results.values() if result.scorer or not is_current)
     results = grader.regraded(stored.results.values(), stored.summary)
     # Today's rules may want a judge's reading that the run never needed. Then the rules alone decide.
     by_rules = grader.with_judge_of(None)
