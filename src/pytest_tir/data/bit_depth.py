@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from PIL import Image, ImageFile, ImageStat
+from PIL import Image, ImageStat
 from PIL.TiffImagePlugin import (
     BITSPERSAMPLE,
     COMPRESSION,
@@ -31,6 +31,7 @@ def load_with_8_bits(image: Image.Image) -> Image.Image:
     is_deep_colour = not is_wide and (bits > 8 or _is_16_bit_png(image))
     if is_deep_colour and tags.get(PLANAR_CONFIGURATION) == 2 and tags.get(COMPRESSION, 1) == 1:
         raise ValueError(f"it has 16-bit colours in separate planes. {_ADVICE}")
+    is_swapped = _will_swap_bytes(image)
     image.load()
     # Of a 16-bit colour Pillow keeps only the upper byte, which is too little to scale up.
     if is_deep_colour and max(highest for _, highest in ImageStat.Stat(image).extrema[:3]) < 64:
@@ -41,7 +42,7 @@ def load_with_8_bits(image: Image.Image) -> Image.Image:
     import numpy
 
     values = numpy.asarray(image)
-    if tags and image.mode in ("I", "F") and _has_swapped_bytes(tags):
+    if is_swapped:
         values = values.astype("int16").byteswap() if bits == 16 else values.byteswap()
     if image.mode == "L":
         values = values.view("int8")
@@ -58,12 +59,14 @@ def load_with_8_bits(image: Image.Image) -> Image.Image:
 
 
 def _is_16_bit_png(image: Image.Image) -> bool:
-    return image.format == "PNG" and isinstance(image, ImageFile.ImageFile) and ";16" in str(image.tile)
+    return image.format == "PNG" and ";16" in str(getattr(image, "tile", ""))
 
 
-def _has_swapped_bytes(tags: Any) -> bool:
-    """libtiff decompresses to this machine's byte order, and Pillow then reads these modes in the file's."""
-    return bool(tags.get(COMPRESSION, 1) != 1 and (tags.prefix == b"MM") != (sys.byteorder == "big"))
+def _will_swap_bytes(image: Image.Image) -> bool:
+    """libtiff decompresses to this machine's byte order, but Pillow reads some modes as big-endian all the same."""
+    tiles = getattr(image, "tile", ())
+    raw_modes = {arguments[0] for decoder, _, _, arguments in tiles if decoder == "libtiff"}
+    return sys.byteorder == "little" and bool(raw_modes & {"I;16BS", "I;32BS", "F;32BF"})
 
 
 def _black_and_white(values: Any) -> tuple[float, float]:

@@ -14,6 +14,8 @@ from pytest_tir.data.file_hashes import as_sample_error, stream_hash
 from pytest_tir.data.image_cache import image_cache, record_name
 
 BYTES_PER_PIXEL = 4  # as Pillow holds RGB
+# glibc returns a block above 32 MB to the system as soon as it is freed, and may keep Pillow's usual 16 MB ones.
+Image.core.set_block_size(64 << 20)
 
 
 def decode(picture: Picture, at_least: tuple[int, int] | None = None) -> Image.Image:
