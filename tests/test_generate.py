@@ -67,7 +67,7 @@ def test_a_plain_photo_is_not_cut_into_a_jigsaw(tmp_path):
 
 
 def test_guessers_that_see_only_the_prompt_score_at_chance(monkeypatch):
-    monkeypatch.setattr(SampleSpec, "picture", lambda spec, size: Image.new("RGB", size))
+    monkeypatch.setattr(SampleSpec, "background", lambda spec, size: Image.new("RGB", size))
     counts = {
         "color": 120,
         "maze": 120,

@@ -5,7 +5,6 @@ import re
 from math import comb
 
 import pytest
-from pytest_tir.runner.rescore import refuse_unscorable
 
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.summary import DataIdentity
@@ -13,7 +12,8 @@ from pytest_tir.data.dataset import open_dataset
 from pytest_tir.data.index import identify, read_index
 from pytest_tir.data.records import parse_sample
 from pytest_tir.gate.thresholds import read_thresholds
-from pytest_tir.report.published import PUBLISHED
+from pytest_tir.report.published import _PAPER
+from pytest_tir.scoring.grade import refuse_unscorable
 from support import ROOT, record, write_dataset
 
 DATA = DataIdentity("custom", "0123456789012345", {"maze": 4, "ocr": 4})
@@ -93,9 +93,9 @@ def test_a_mistyped_floor_is_never_no_floor(thresholds, text, message):
 @pytest.mark.parametrize("model", ["GPT-4.1", "o3", "Gemini-2.5-Pro"])
 def test_the_published_models_clear_the_starter_floors_with_room(model):
     floors = read_thresholds(ROOT / "thresholds.yaml").floors
-    assert floors.keys() == PUBLISHED[model].keys()
+    assert floors.keys() == _PAPER[model].keys()
     for name, floor in floors.items():
-        n, p = min(SIZES.get(name, 120), 1000), PUBLISHED[model][name] / 100
+        n, p = min(SIZES.get(name, 120), 1000), _PAPER[model][name] / 100
         assert floor > 0
         assert sum(comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(n) if k / n < floor) < 0.02, name
 

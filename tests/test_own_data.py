@@ -100,6 +100,8 @@ def test_a_decimal_comma_is_read_where_the_row_settles_it(read, row, answer, tol
         ("1,t,What?,7,", "row 2 has no 'images'"),
         ('1,t,"What?,7,1.png\n2,t,What?,7,1.png', "row 2 has a misplaced quote"),
         ("1,t,What?,4.00638E+12,1.png", "lost the value"),
+        ("1,t,What?,(3.5),1.png", "minus sign first"),
+        ("1,t,What?,7,1.png,\n2,t,What?,1,234,1.png,", "row 3 does not fit"),
         ("1,t,What?,#N/A,1.png", "lost the value"),
         ('1,t,What?,cat,1.png,"kitten, pet"', "may be one or several"),
         ('1,t,What?,"[""yes"", ""Yes""]",1.png', "'answers'"),

@@ -15,7 +15,7 @@ from pytest_tir.data.image_cache import image_cache, record_name
 
 BYTES_PER_PIXEL = 4  # as Pillow holds RGB
 # glibc returns a block above 32 MB to the system as soon as it is freed, and may keep Pillow's usual 16 MB ones.
-Image.core.set_block_size(64 << 20)
+Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
 
 
 def decode(picture: Picture, at_least: tuple[int, int] | None = None) -> Image.Image:

@@ -23,6 +23,7 @@ _MOST_LINES_ABOVE_HEADER = 20
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+(?:\s?[^\d\s,;][^\d,;]*)?")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}(?!\d)")
 _THOUSANDS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+")
+_ACCOUNTING_NEGATIVE = re.compile(r"\((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?\)|\d[\d,.]*-")
 _SCIENTIFIC = re.compile(r"-?\d[.,]\d+E([-+]\d\d)")
 # From this exponent on, a spreadsheet saves a number such as a barcode without its last digits.
 _ROUNDED_EXPONENT = 11
@@ -39,15 +40,17 @@ def read_spreadsheet(path: Path, max_megabytes: int) -> dict[str, dict[str, Any]
         raise UsageError(f'{path}, line {line}: the text is not UTF-8. Save the file as "CSV UTF-8".') from None
     lines = io.StringIO(text, newline=None).readlines()
     start, delimiter = _find_header(path, lines)
-    rows = _rows(path, lines, start, delimiter)
-    names = [field_name(cell) for cell in next(rows)[1]]
+    (_, header), *rows = _rows(path, lines, start, delimiter)
+    names = [field_name(cell) for cell in header]
+    # Some programs end every row with a delimiter. A row that is longer than the others has been split wrongly.
+    widest = max(len(header), min((len(cells) for _, cells in rows), default=0))
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UsageError(f"{path} has two columns named {repeated[0]!r}.")
     while not names[-1]:
         names.pop()
     records = {}
     for number, cells in rows:
-        if any(cells[len(names) :]) or len(cells) <= max(names.index("prompt"), names.index("id")):
+        if any(cells[len(names) :]) or not max(names.index("prompt"), names.index("id")) < len(cells) <= widest:
             raise UsageError(
                 f"{path}: row {number} does not fit the {len(names)} columns of the header. "
                 f"A cell that holds {delimiter!r} needs double quotes around it."
@@ -103,6 +106,10 @@ def _parse_cells(record: dict[str, Any], doubts_commas: bool) -> None:
         scientific = _SCIENTIFIC.fullmatch(cell)
         if _FORMULA_ERROR.fullmatch(cell) or (scientific and int(scientific[1]) >= _ROUNDED_EXPONENT):
             raise ValueError(f"has {cell!r} for {name!r}, so the spreadsheet lost the value. Enter it again as text")
+    if _ACCOUNTING_NEGATIVE.fullmatch(record.get("answer", "")) and record.get("scorer", "number").lower() == "number":
+        raise ValueError(
+            f"has the answer {record['answer']!r}. Write a minus sign first, or for text use the scorer exact"
+        )
     for name in record.keys() & {"answer", "tolerance"}:
         if _SCIENTIFIC.fullmatch(record[name]):
             record[name] = f"{Decimal(record[name].replace(',', '.')).normalize():f}"
