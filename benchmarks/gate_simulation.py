@@ -1,6 +1,6 @@
 """The gate's error rates, power and cost, on simulated runs with TIR-Bench's subset sizes and 40% accuracy.
 
-python benchmarks/gate_simulation.py [--runs 500] [--only PATTERN] [--jobs N]
+python benchmarks/gate_simulation.py [--runs 2000] [--only PATTERN] [--jobs N]
 
 It exits 1 if a figure misses its target by more than three standard errors.
 """
@@ -49,6 +49,10 @@ class Case:
     calibrated: bool = False
     at_most: tuple[tuple[str, float], ...] = ()
     at_least: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def title(self):
+        return f"{self.name}; {self.changing:.0%} changing"
 
 
 def cases():
@@ -170,16 +174,16 @@ def misses(case, figures, runs):
         for name, target in targets:
             error = 3 * math.sqrt(target * (1 - target) / runs) if target < 1 else 0
             if sign * (figures[name] - target) > error:
-                yield f"{case.name}, {case.changing:.0%} changing: {name} is {figures[name]:g}, against {target:g}"
+                yield f"{case.title}: {name} is {figures[name]:g}, against {target:g}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--only", default="", help="the cases whose name matches this regular expression")
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--only", default="", help="the cases whose "drop; mode; N% changing" matches this regular expression")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
-    chosen = [(case, partial) for case in cases() if re.search(args.only, case.name) for partial in (False, True)]
+    chosen = [(case, partial) for case in cases() if re.search(args.only, case.title) for partial in (False, True)]
     with ProcessPoolExecutor(args.jobs) as pool:
         results = list(pool.map(simulate, *zip(*chosen, strict=True), repeat(args.runs)))
     rows, missed = [], []

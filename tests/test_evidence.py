@@ -269,3 +269,15 @@ def test_a_model_with_only_empty_replies_is_never_green(project, server, seed):
         command = rng.choice((["score", source], ["merge", *parts], ["merge", *folders[:count]]))
         assert_not_green(main([*command, *some("--baseline base"), "--run-dir", made]), made)
         folders += [made] if Path(made, "run.json").exists() else []
+
+
+def test_floors_and_the_baseline_judge_only_the_samples_they_know_when_the_data_grows(project, server):
+    write_samples(project, 60)
+    server.reply = right_where(lambda id, _: id <= 60)
+    project.run("--no-gate", "--run-dir", "base")
+    project.tir("calibrate", "base", "-o", "thresholds.yaml", "--force")
+    write_samples(project, 120)
+    assert "If the data has grown, add --baseline" in output(project.run())
+    result = project.run("--baseline=base")
+    assert (verdicts("run")["floor[overall]"], verdicts("run")["baseline[overall]"]) == ("pass", "inconclusive")
+    assert (result.ret, "judge only those" in output(result)) == (2, True)

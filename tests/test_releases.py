@@ -93,6 +93,7 @@ def test_a_baseline_on_other_data_is_refused_even_when_settings_may_differ(proje
 def test_old_rules_do_not_look_like_a_change(project, base):
     flattered = [line | {"score": 1, "rule_score": 1, "status": "correct"} for line in read_results("base").values()]
     Path("base/samples.jsonl").write_text("\n".join(map(json.dumps, flattered)))
+    Path("base/run.json").write_text(json.dumps(read_summary("base") | {"scorer_version": 1}))
     project.run("--baseline=base")
     assert read_summary("run")["overall"]["change"]["lost"] == 0
 

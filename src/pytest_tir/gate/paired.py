@@ -112,7 +112,8 @@ def baseline_check(
     """Completes the row's measured `change`. `nothing_lost` says that no sample of the whole data set lost score."""
     tolerance, margin = gate.comparison.tolerance, gate.comparison.margin(row)
     level, pass_level = levels(gate, row, selected, pairs.averaging, pairs.rounds, gate.repeat_limits)
-    ruled_out = max(0.0, -statistics.lowest_change(pairs.changes, pass_level))
+    bound = -statistics.lowest_change(pairs.changes, pass_level)
+    ruled_out = max(0, math.ceil(1000 * bound)) / 1000  # rounded up as it is shown, so that it claims no more
     detectable = statistics.detectable_drop(pairs.changes, level, tolerance)
     change = replace(
         change,
@@ -123,13 +124,13 @@ def baseline_check(
     )
 
     verdict: CheckVerdict = "inconclusive"
-    drop = f"a drop of {math.ceil(1000 * ruled_out) / 10:.1f} points or more" if ruled_out else "any drop"
+    drop = f"a drop of {100 * ruled_out:.1f} points or more" if ruled_out else "any drop"
     if change.p_value <= level:
         bar = f"noise and the tolerance of {points(tolerance)}" if tolerance else "noise"
         verdict, finding = "fail", f"a drop beyond {bar} (p = {change.p_value:.2g}, limit {level:.2g})"
     elif not any(pair.now for pair in pairs.pairs):
         finding = "and no sample scored anything, so no drop is ruled out"
-    elif ruled_out <= margin:
+    elif bound <= margin:
         verdict, finding = "pass", f"so {drop} is ruled out at 95% (the margin is {points(margin)})"
     elif nothing_lost:
         verdict, finding = "pass", "and no sample of the whole data set lost score, so any drop on it is ruled out"

@@ -17,10 +17,16 @@ def outcome_of(check: Check) -> Literal["failure", "error", "skipped"] | None:
     return None if check.passed else "failure"
 
 
-def junit_report(summary: Summary) -> bytes:
-    cases = [(check.name, outcome_of(check), check.reason) for check in summary.checks]
+def cases_of(summary: Summary) -> list[tuple[str, str | None, str]]:
+    """The gate's test cases: each one's name, outcome and reason."""
+    cases: list[tuple[str, str | None, str]] = [(c.name, outcome_of(c), c.reason) for c in summary.checks]
     if summary.verdict == "incomplete":
         cases.append(("complete", "error", "; ".join(summary.reasons)))
+    return cases
+
+
+def junit_report(summary: Summary) -> bytes:
+    cases = cases_of(summary)
     problems = [problem for _, problem, _ in cases]
     root = ElementTree.Element("testsuites")
     counts = {"tests": len(cases), "failures": problems.count("failure"), "errors": problems.count("error")}

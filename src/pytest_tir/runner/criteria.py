@@ -65,9 +65,9 @@ class Criteria:
         """Before any request: refuses a selection that these criteria can't judge."""
         if self.baseline:
             self.baseline.pair_with(setup, samples, images)
+        self._refuse_unmeasurable_limits(wants_logprobs=setup.logprobs)
         if self._settings.gated and not has_checks(self.gate(setup), setup.selected):
             raise UsageError(self._why_no_check(setup))
-        self._refuse_unmeasurable_limits(wants_logprobs=setup.logprobs)
 
     def confirm(self, setup: Setup, samples: Sequence[Sample], first_reply: Reply | None) -> None:
         """After the first requests, with the settings that took effect. `samples` are the data set's, if known."""

@@ -44,6 +44,8 @@ def run_notes(summary: Summary, results: list[Result], criteria: Criteria) -> It
             f"{counted(count, 'response')} held a tool call ({name}) that the server left in the text or the thinking, "
             f"so it was not run. {remedy(name)}"
         )
-    if summary.overall.used_tools == 0 and "tool_use" not in kinds:
+    if summary.overall.used_tools == 0 and summary.request and summary.request.tools == "hosted":
+        yield "The model never called a tool. The server may ignore the code interpreter."
+    elif summary.overall.used_tools == 0 and "tool_use" not in kinds:
         yield "The model never called a tool. Does the server parse this model's tool calls?"
     yield from criteria.notes(summary)
