@@ -15,7 +15,6 @@ from pytest_tir.doctor.checkup import Trace
 
 MAX_REQUESTS = 34  # with the few that finding the request's form can take, at most 40
 SHORT_LIMIT = 32
-TRACED_TOKENS = 16
 WORD_QUESTION = "What word is written in the image?"
 ChatFactory = Callable[[int, bool], Chat]  # takes the token limit, and whether to ask for log-probabilities
 
@@ -57,7 +56,6 @@ class Interview:
         """`long_limit` is for the reply that should run long, and for every reply of a model that thinks."""
         self._chat_for, self.long_limit = chat_for, long_limit
         self.usual_limit = long_limit
-        self.wants_logprobs = False
         self.requests = 0
         self.answers: dict[str, Answer] = {}
         self.traces: dict[str, Trace] = {}
@@ -68,12 +66,14 @@ class Interview:
             self.converse(name, Conversation.asking(question, pictures), limit)
         return self.answers[name]
 
-    def converse(self, name: str, conversation: Conversation, limit: int | None = None) -> Answer:
+    def converse(
+        self, name: str, conversation: Conversation, limit: int | None = None, logprobs: bool = False
+    ) -> Answer:
         if self.requests == MAX_REQUESTS:
             raise OutOfRequests
         self.requests += 1
         limit = limit or self.usual_limit
-        chat = self._chat_for(limit, self.wants_logprobs)
+        chat = self._chat_for(limit, logprobs)
         try:
             reply = chat.ask(conversation)
         except Fault as fault:
@@ -85,8 +85,7 @@ class Interview:
         )
         is_resized = any(chat.as_sent(picture).size != picture.size for picture in conversation.pictures)
         self.answers[name] = Answer(reply, not is_cut and reply.finish_reason != "content_filter", is_resized)
-        logprobs = reply.logprobs[:TRACED_TOKENS] if reply.logprobs else None
-        self.traces[name] = Trace(len(conversation.pictures), reply.prompt_tokens, logprobs)
+        self.traces[name] = Trace(len(conversation.pictures), reply.prompt_tokens, reply.logprobs)
         return self.answers[name]
 
     @property

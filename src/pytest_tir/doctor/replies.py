@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pytest_tir.core.message import Conversation
 from pytest_tir.core.text import counted
 from pytest_tir.doctor.checkup import Ability
 from pytest_tir.doctor.interview import SHORT_LIMIT, WORD_QUESTION, Interview, Refused
@@ -38,18 +39,17 @@ def thinking(interview: Interview) -> Ability:
 
 
 def log_probabilities(interview: Interview) -> Ability:
-    interview.wants_logprobs = True
-    try:
-        tokens = interview.ask("open 0", _OPEN_QUESTIONS[0], limit=SHORT_LIMIT).reply.logprobs
-    except Refused as refusal:
-        interview.wants_logprobs = False
-        return Ability("not measured", f"the server refuses to give them: {refusal}")
-    if not tokens:
-        interview.wants_logprobs = False
-        return Ability("not measured", "the server returns none")
+    """Only these requests ask for them, because a server may refuse them beside tools."""
+    places = []
     for number, question in enumerate(_OPEN_QUESTIONS):
-        interview.ask(f"open {number}", question, limit=SHORT_LIMIT)
-    return Ability("yes", f"up to {counted(max(map(len, tokens)), 'alternative')} for a token")
+        try:
+            answer = interview.converse(f"open {number}", Conversation.asking(question), SHORT_LIMIT, logprobs=True)
+        except Refused as refusal:
+            return Ability("not measured", f"the server refuses to give them: {refusal}")
+        places += answer.reply.logprobs or []
+    if not places:
+        return Ability("not measured", "the server returns none")
+    return Ability("yes", f"up to {counted(max(map(len, places)), 'alternative')} for a token")
 
 
 def usage(interview: Interview) -> Ability:
