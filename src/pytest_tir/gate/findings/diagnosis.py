@@ -34,9 +34,10 @@ def diagnose(run: Run, baseline: Run | None = None, limits: Mapping[str, float] 
     findings = [*prompts.findings, cap, loops, *tool_use(run, baseline, pairs)]
     if baseline and pairs:
         # A symptom of a cause that is already named would only send the reader elsewhere.
-        if not cap and not any(finding.kind == "images_dropped" for finding in prompts.findings):
+        is_blind = any(finding.kind == "images_dropped" for finding in prompts.findings)
+        if not (cap or is_blind):
             findings.append(unreadable_answers(pairs))
-        if not (cap or loops):
+        if not (cap or is_blind or loops):
             findings.append(output_length(pairs, prompts.has_same_tokenizer))
         if not (cap or prompts.findings):
             findings.append(replies_changed(run, baseline, pairs, found.drift))
@@ -66,6 +67,6 @@ def _drift_note(run: Run, baseline: Run, drift: Drift | None) -> str | None:
     has_now, had_before = (any(result.logprobs for result in side.replies) for side in (run, baseline))
     if has_now:
         return "Drift: not measured, because the baseline has no log-probabilities for these samples."
-    if getattr(run.setup, "logprobs", False):
+    if run.setup.logprobs:
         return "Drift: not measured, because the server returned no log-probabilities."
     return "Drift: not measured, because this run has no log-probabilities (--logprobs)." if had_before else None

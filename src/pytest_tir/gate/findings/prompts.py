@@ -18,6 +18,7 @@ from pytest_tir.gate.findings.shifts import (
     images_still_count,
     lost_later_images,
     shifts_of,
+    thinned,
     was_sent_alike,
 )
 
@@ -137,10 +138,11 @@ def _same_everywhere(shifts: list[Shift], change: int, overhead: int) -> Finding
 
 
 def _grows_with_size(shifts: list[Shift]) -> bool:
-    ordered = sorted(shifts, key=lambda shift: shift.largest)
-    small, large = ordered[0], ordered[-1]
-    text = 1.5 * large.pieces - 0.5 * small.pieces
-    return large.largest > small.largest and large.before - small.before > text + _LEAST_IMAGE_TOKENS
+    ordered = sorted(thinned(shifts), key=lambda shift: shift.largest)
+    part = max(1, len(ordered) // 3)
+    small, large = (median(s.before - s.pieces for s in side) for side in (ordered[:part], ordered[-part:]))
+    doubt = _LEAST_IMAGE_TOKENS + 0.3 * max(shift.pieces for shift in ordered)
+    return ordered[-1].largest > ordered[0].largest and large - small > doubt
 
 
 def _template(shifts: list[Shift], change: int, is_sure: bool = True) -> Finding:

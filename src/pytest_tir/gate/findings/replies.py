@@ -14,9 +14,7 @@ from pytest_tir.gate.findings.runs import Pair, Run, paired_means, written
 _LONGER = 1.3
 # Batching makes a healthy server's long replies part sooner or later, so only their beginnings are compared.
 _OPENING = 64
-_USUAL_NOISE = 0.15
-# A noisy model also moves between wrong answers, so more of its replies change than its scores show.
-_CHANGES_FOR_A_FLIP = 2.5
+_USUAL_NOISE = 0.2
 
 
 def replies_changed(run: Run, baseline: Run, pairs: Sequence[Pair], drift: Drift | None) -> Finding | None:
@@ -52,14 +50,15 @@ def _differs_more_than_repeats(run: Run, baseline: Run, pairs: Sequence[Pair]) -
 
 
 def _exceeds_noise(pairs: Sequence[Pair], changed: int) -> bool:
-    """Noise gains as many samples as it loses, so the scores that moved both ways measure it."""
     scores = paired_means(pairs, lambda result: result.rule_score)
     if changed >= 0.1 * len(pairs) and (fell(scores, LEVEL / 4) or rose(scores, LEVEL / 4)):
         return True
-    flips = 2 * min(sum(now < before for before, now in scores), sum(now > before for before, now in scores))
-    noise = _USUAL_NOISE + _CHANGES_FOR_A_FLIP * flips / len(pairs)
-    early = sum(_opens_otherwise(pair.before[0], pair.now[0]) for pair in pairs)
-    return chance_of_at_least(early, len(pairs), noise) <= LEVEL
+    early = [(old, new) for old, new in (pair.trials[0] for pair in pairs) if _opens_otherwise(old, new)]
+    if chance_of_at_least(len(early), len(pairs), _USUAL_NOISE) > LEVEL:
+        return False
+    # A noisy model changes its reply where it is unsure, and then its score about half of the time.
+    same_score = sum(old.rule_score == new.rule_score for old, new in early)
+    return same_score >= 2 / 3 * len(early) and chance_of_at_least(same_score, len(early), 0.5) <= 4 * LEVEL
 
 
 def output_length(pairs: Sequence[Pair], has_same_tokenizer: bool) -> Finding | None:

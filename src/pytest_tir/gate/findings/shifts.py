@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import re
 from collections import defaultdict
@@ -15,8 +16,7 @@ from pytest_tir.gate.findings.runs import Pair, first_prompt_tokens
 Sizes = tuple[tuple[int, int], ...]
 JITTER = 1  # a token can join its neighbour across the edge of the question
 TEMPLATE_TOKENS = 56  # the most that a usual chat template adds
-_PIECE = re.compile(r"[A-Za-z]+|\S|\n")
-_MOST_FITTED = 1500
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,10}|[A-Z]{1,2}|\S|\n")
 _TEXT_MEASURES: tuple[Callable[[Shift], int], ...] = (
     lambda shift: shift.pieces,
     lambda shift: len(shift.prompt),
@@ -104,34 +104,42 @@ def images_still_count(shifts: Sequence[Shift], overhead: int) -> bool:
     """Whether the prompts still hold tokens that their text can't explain. `overhead` bounds the template's share."""
     fewest = min(shift.count for shift in shifts)
     plain = thinned([shift for shift in shifts if shift.count == fewest])
-    more = thinned([shift for shift in shifts if shift.count > fewest])
-    predict, error = min((_fit(plain, measure) for measure in _TEXT_MEASURES), key=lambda fit: fit[1])
-    if error > 8 + 0.15 * fmean(shift.pieces for shift in plain):
+    more = thinned([shift for shift in shifts if shift.count > fewest], 50)
+    residual, error = min((_fit(plain, measure) for measure in _TEXT_MEASURES), key=lambda fit: fit[1])
+    if error > 8 + 0.15 * median(shift.pieces for shift in plain):
         return True
-    if more:
-        # The line is less sure for questions that are unlike those it was fitted to.
-        unlike = median(min(abs(shift.pieces - other.pieces) for other in plain[:200]) for shift in more[:50])
-        noise = 2 * error / math.sqrt(min(9, len({shift.prompt for shift in more})))
-        return fmean(shift.now - predict(shift) for shift in more) > 1.5 + noise + 0.3 * unlike
-    return _follows_shape(plain) or median(shift.now - 1.25 * shift.pieces for shift in plain) > overhead
+    # Odd text takes more tokens than its pieces, so the plainest questions show best what else is there.
+    is_roomy = sorted(shift.now - 1.05 * shift.pieces for shift in plain)[len(plain) // 10] > overhead
+    if not more:
+        return is_roomy or _follows_shape(plain)
+    # What does a further image add? The line fits each kind of question differently, so the most alike are compared.
+    added, unlike = [], []
+    for shift in more:
+        twins = [other for other in plain if other.prompt == shift.prompt]
+        nearest = twins or heapq.nsmallest(5, plain, key=lambda other: abs(other.pieces - shift.pieces))
+        added.append(residual(shift) - median(map(residual, nearest)))
+        unlike.append(0 if twins else error / 2 + 0.2 * abs(nearest[0].pieces - shift.pieces))
+    doubt = 1.5 + fmean(unlike) * (1 + 3 / math.sqrt(len({shift.prompt for shift in more})))
+    return fmean(added) > doubt or (is_roomy and doubt > overhead / 2)
 
 
-def thinned(shifts: Sequence[Shift]) -> Sequence[Shift]:
-    return shifts[:: math.ceil(len(shifts) / _MOST_FITTED) or 1]
+def thinned(shifts: Sequence[Shift], most: int = 1500) -> Sequence[Shift]:
+    return shifts[:: math.ceil(len(shifts) / most) or 1]
 
 
 def _fit(shifts: Sequence[Shift], measure: Callable[[Shift], int]) -> tuple[Callable[[Shift], float], float]:
-    """A line from the text's length to the prompt's tokens, and its typical error."""
+    """A prompt's distance from a line between the text's length and the tokens, and the median distance."""
     lengths, tokens = [measure(shift) for shift in shifts], [shift.now for shift in shifts]
     usual = sum(shift.pieces for shift in shifts) / max(1, sum(lengths))
     slope = linear_regression(lengths, tokens).slope if len(set(lengths)) > 1 else usual
     # Only a slope that a tokenizer could have, so that the line can't absorb the images.
     slope = min(max(slope, 0.4 * usual), 2 * usual)
-    offset = fmean(tokens) - slope * fmean(lengths)
-    error = math.sqrt(
-        fmean((count - offset - slope * length) ** 2 for length, count in zip(lengths, tokens, strict=True))
-    )
-    return lambda shift: offset + slope * measure(shift), error
+    offset = median(shift.now - slope * measure(shift) for shift in shifts)
+
+    def residual(shift: Shift) -> float:
+        return shift.now - offset - slope * measure(shift)
+
+    return residual, median(abs(residual(shift)) for shift in shifts)
 
 
 def _follows_shape(shifts: Sequence[Shift]) -> bool:

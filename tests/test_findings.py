@@ -1,0 +1,389 @@
+"""Findings, drift and limits as pure functions, on simulated runs."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from pytest_tir.core.drift import measure_drift
+from pytest_tir.core.message import Reply
+from pytest_tir.core.result import Status, ToolCall, Turn
+from pytest_tir.gate.findings import Run, diagnose, unmeasurable_limits
+from pytest_tir.gate.thresholds import LIMIT_NAMES
+from simulated_runs import IMAGE_TOKENS, LIMIT, Deployment, kinds, questions, shrink_to
+
+ASKED = questions(40)
+GOOD = Deployment()
+PROMPT_DAMAGE = {
+    "images_dropped": {"sees": lambda sizes: []},
+    "second_image_dropped": {"sees": lambda sizes: sizes[:1]},
+    "template_changed": {"template": 13},
+}
+
+
+def compared(model, baseline=GOOD, asked=ASKED, repeats=1, limits=None):
+    return diagnose(model.run(asked, 1, repeats), baseline.run(asked, 2, repeats), limits)
+
+
+def named(*args, **keywords):
+    return [finding.kind for finding in compared(*args, **keywords).findings]
+
+
+def changed(run, change):
+    return Run(run.setup, [replace(result, **change(result)) for result in run.results])
+
+
+@pytest.mark.parametrize("kind", PROMPT_DAMAGE)
+@pytest.mark.parametrize("image_tokens", IMAGE_TOKENS)
+@pytest.mark.parametrize("same_sizes", [True, False])
+@pytest.mark.parametrize(("calls", "repeats"), [(None, 1), (None, 3), (2, 1)], ids=["plain", "repeats", "tools"])
+def test_the_prompt_tokens_name_the_cause(kind, image_tokens, same_sizes, calls, repeats):
+    model, asked = Deployment(image_tokens, calls=calls), questions(40, same_sizes=same_sizes)
+    assert named(model.but(**PROMPT_DAMAGE[kind]), model, asked, repeats) == [kind]
+
+
+@pytest.mark.parametrize("side", [64, 224, 1024, 3000])
+@pytest.mark.parametrize("two_images", [0, 0.15, 1])
+def test_a_limit_on_size(side, two_images):
+    model = GOOD.but(tokenizer="quarters")
+    asked = questions(40, two_images=two_images)
+    if (side, two_images) in ((64, 0), (64, 1)):
+        # With as many images in every sample, so few tokens show only where one question has pictures of other shapes.
+        asked = [question._replace(prompt="Which one?") for question in asked]
+    assert named(model.but(sees=shrink_to(side)), model, asked) == ["images_resized"]
+
+
+def test_larger_images():
+    (finding,) = compared(GOOD, GOOD.but(sees=shrink_to(512))).findings
+    assert finding.kind == "images_resized"
+    assert "larger" in finding.text
+
+
+@pytest.mark.parametrize("two_images", [0, 0.15])
+@pytest.mark.parametrize(("markup", "kind"), [(-192, "images_resized"), (2, "template_changed")])
+def test_a_fixed_price_for_each_image_changes(two_images, markup, kind):
+    model = Deployment("fixed")
+    assert named(model.but(markup=markup), model, questions(40, two_images=two_images)) == [kind]
+
+
+@pytest.mark.parametrize("image_tokens", IMAGE_TOKENS)
+@pytest.mark.parametrize("kind", ["images_dropped", "template_changed"])
+def test_samples_that_all_have_one_image(image_tokens, kind):
+    model = Deployment(image_tokens)
+    assert named(model.but(**PROMPT_DAMAGE[kind]), model, questions(30, two_images=0)) == [kind]
+
+
+@pytest.mark.parametrize("image_tokens", ["by area", "fixed"])
+def test_samples_that_all_have_two(image_tokens):
+    model, kind = Deployment(image_tokens), "second_image_dropped"
+    assert named(model.but(**PROMPT_DAMAGE[kind]), model, questions(30, two_images=1)) == [kind]
+
+
+def test_a_limit_that_only_the_two_image_samples_exceed_is_no_dropped_image():
+    asked = [q._replace(sizes=[(2000, 1500)] * 2 if len(q.sizes) > 1 else [(640, 480)]) for q in ASKED]
+    assert named(GOOD.but(sees=shrink_to(800)), GOOD, asked) == ["images_resized"]
+
+
+def test_two_causes_at_once():
+    model = GOOD.but(template=35, sees=lambda sizes: sizes[:1])
+    assert named(model) == ["second_image_dropped", "template_changed"]
+
+
+def test_one_replica_of_three_drops_images():
+    good, bad = GOOD.run(ASKED), GOOD.but(sees=lambda sizes: []).run(ASKED)
+    mixed = [(bad if id % 3 == 0 else good).results[id] for id in range(40)]
+    (finding,) = diagnose(Run(good.setup, mixed), good).findings
+    assert finding.kind == "images_dropped"
+    assert "14 of 40" in finding.text
+
+
+@pytest.mark.parametrize("same_sizes", [True, False])
+@pytest.mark.parametrize("other", [{}, {"template": 33}, {"image_tokens": "by tiles"}], ids=str)
+def test_another_tokenizer_is_not_taken_for_damage(same_sizes, other):
+    found = compared(GOOD.but(tokenizer="short pieces", **other), asked=questions(120, same_sizes=same_sizes))
+    assert found.findings == []
+    assert "another tokenizer or model" in found.notes[0]
+
+
+def test_counts_that_jitter_or_leave_out_the_cache():
+    rng, baseline = random.Random(0), GOOD.run(ASKED, repeats=2)
+    assert kinds(changed(baseline, lambda r: {"prompt_tokens": r.prompt_tokens + rng.randint(-2, 2)}), baseline) == []
+    assert kinds(changed(baseline, lambda r: {"prompt_tokens": 1} if r.repeat else {}), baseline) == []
+
+
+def test_our_own_changes_are_not_the_servers():
+    baseline, run = GOOD.run(ASKED), GOOD.but(template=90).run(ASKED)
+    run.setup.request = replace(run.setup.request, system_prompt="Be brief.")
+    assert kinds(run, baseline) == []
+    small = GOOD.run([question._replace(sizes=shrink_to(300)(question.sizes)) for question in ASKED])
+    (finding,) = diagnose(changed(small, lambda result: {"shrunk": ["to 300"]}), baseline).findings
+    assert finding.text.startswith("We sent the images of 40 samples at other sizes")
+
+
+@pytest.mark.parametrize("kind", PROMPT_DAMAGE)
+@pytest.mark.parametrize("old_runs", [1, 2])
+def test_runs_that_stored_no_sizes(kind, old_runs):
+    runs = [GOOD.run(ASKED), GOOD.but(**PROMPT_DAMAGE[kind]).run(ASKED)]
+    runs[:old_runs] = [changed(run, lambda result: {"image_sizes": []}) for run in runs[:old_runs]]
+    assert kinds(runs[1], runs[0]) == [kind]
+
+
+def test_no_usage_is_not_measured():
+    blind = GOOD.but(counts=False)
+    found = compared(blind.but(sees=lambda sizes: []), blind)
+    assert (found.findings, found.drift) == ([], None)
+    assert "not measured" in found.notes[0]
+
+
+@pytest.mark.parametrize("model", [GOOD, GOOD.but(calls=2), GOOD.but(counts=False)], ids=["plain", "tools", "no usage"])
+def test_a_cap_needs_no_baseline(model):
+    capped = model.but(cap=2)
+    assert kinds(capped.run(ASKED)) == named(capped, model) == named(capped, capped) == ["reply_cap"]
+    text = diagnose(capped.run(ASKED)).findings[0].text
+    assert "short of our limit of 32,768" in text
+    assert ("at 2 tokens" in text) == model.counts
+
+
+def test_a_cap_that_the_server_calls_a_normal_end():
+    assert named(GOOD.but(cap=12, admits_cap=False)) == ["reply_cap"]
+
+
+def test_our_own_limit_is_no_cap():
+    run = changed(GOOD.but(cap=8).run(ASKED), lambda result: {"token_limit": 8})
+    assert kinds(run) == []
+
+
+def test_a_full_context_is_named():
+    def fill(result):
+        return {"finish_reason": "length", "completion_tokens": 30_000 - result.prompt_tokens}
+
+    (finding,) = diagnose(changed(GOOD.run([q for q in ASKED if len(q.sizes) == 1]), fill)).findings
+    assert "30,000 tokens" in finding.text
+    assert finding.text.endswith("context size.")
+
+
+def test_looping():
+    (finding,) = diagnose(GOOD.but(loops=0.3).run(ASKED)).findings
+    assert finding.kind == "looping"
+    assert "default temperature of 0 is a known cause" in finding.text
+    assert named(GOOD.but(loops=0.3)) == ["looping"]
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "loops"),
+    [
+        ("!" * 200, "length", True),
+        ("图中有三个圆。" * 50, "length", True),
+        (" ".join(f"step {n % 90} of the check," for n in range(900)), "length", True),
+        (" ".join(f"step {n} of the check," for n in range(900)), "length", False),
+        ("The path is " + "R, " * 60, "stop", False),
+    ],
+    ids=["one mark", "no spaces", "a long turn", "long reasoning", "a maze's moves"],
+)
+@pytest.mark.parametrize("field", ["response", "thinking"])
+def test_what_is_a_loop(text, finish, loops, field):
+    change = {"response": "", field: text, "finish_reason": finish, "completion_tokens": LIMIT}
+    assert kinds(changed(GOOD.run(ASKED), lambda result: change)) == ["looping"] * loops
+
+
+@pytest.mark.parametrize(("wordiness", "way"), [(3, "longer"), (0.4, "shorter")])
+@pytest.mark.parametrize(("counts", "unit"), [(True, "tokens"), (False, "characters")])
+def test_output_length(wordiness, way, counts, unit):
+    model = GOOD.but(counts=counts, changing=0.3, temperature=0.7)
+    (finding,) = compared(model.but(wordiness=wordiness), model).findings
+    assert finding.kind == "output_length"
+    assert way in finding.text
+    assert unit in finding.text
+
+
+def test_changed_replies_count_only_where_noise_cannot_explain_them():
+    assert named(GOOD.but(wording=1)) == ["replies_changed"]
+    sampling = GOOD.but(temperature=0.7, changing=0.1)
+    assert named(sampling.but(wording=1), sampling) == []
+    assert named(sampling.but(wording=1), sampling, repeats=2) == ["replies_changed"]
+    assert named(GOOD.but(wording=1, temperature=None), GOOD.but(temperature=None)) == []
+
+
+@pytest.mark.parametrize(("others", "flips", "is_named"), [(12, 4, True), (22, 4, True), (0, 16, False), (5, 2, False)])
+def test_short_replies_of_39_samples_at_temperature_0(others, flips, is_named):
+    def change(result):
+        score = {"rule_score": float(result.id % 2 == 0)} if result.id < flips else {}
+        return {"response": "Other words." if result.id < flips + others else "Words."} | score
+
+    same = {"response": "Words.", "completion_tokens": 2}
+    baseline = changed(GOOD.run(questions(39)), lambda result: same | {"rule_score": float(result.id % 2)})
+    assert kinds(changed(baseline, change), baseline) == ["replies_changed"] * is_named
+
+
+def test_long_replies_that_part_late_are_healthy():
+    baseline = GOOD.but(wordiness=20).run(ASKED)
+    assert kinds(changed(baseline, lambda result: {"response": result.response + " Done."}), baseline) == []
+
+
+def test_unreadable_answers():
+    model = GOOD.but(accuracy=0.8)
+    (finding,) = compared(model.but(unreadable=0.5), model).findings[:1]
+    assert finding.kind == "unreadable_answers"
+    assert finding.text.startswith("100% of the drop")
+    assert "unreadable_answers" not in named(model.but(accuracy=0.2), model)
+    baseline = model.run(ASKED)
+    mute = changed(baseline, lambda result: {"response": "", "status": Status.NO_ANSWER, "score": 0})
+    assert "unreadable_answers" not in kinds(mute, baseline)
+
+
+@pytest.mark.parametrize(
+    ("damage", "words", "needs_baseline"),
+    [
+        ({"calls": 0}, "fewer tool calls", True),
+        ({"invalid_calls": 0.6}, "invalid arguments", False),
+        ({"calls": 0, "unparsed_calls": 0.8}, "left unparsed", False),
+    ],
+)
+def test_tool_use(damage, words, needs_baseline):
+    model = GOOD.but(calls=2)
+    (finding,) = [f for f in compared(model.but(**damage), model).findings if f.kind == "tool_use"]
+    assert words in finding.text
+    assert kinds(model.but(**damage).run(ASKED)) == ([] if needs_baseline else ["tool_use"])
+
+
+def test_code_that_raises_is_no_invalid_call():
+    turn = Turn("", "", [ToolCall("python", '{"code": "1 / 0"}', "ZeroDivisionError", True)])
+    assert kinds(changed(GOOD.run(ASKED), lambda result: {"trajectory": [turn]})) == []
+
+
+@pytest.mark.parametrize(("changing", "count", "repeats"), [(0.02, 60, 1), (0.1, 60, 1), (0.3, 30, 1), (0.3, 15, 3)])
+def test_healthy_pairs_rarely_have_a_finding(changing, count, repeats):
+    model = GOOD.but(changing=changing, loops=0.01, unreadable=0.03)
+    pairs = [(questions(count, seed), seed) for seed in range(200)]
+    alarms = sum(bool(kinds(model.run(q, seed, repeats), model.run(q, -seed - 1, repeats))) for q, seed in pairs)
+    assert alarms <= 0.05 * len(pairs)
+
+
+@given(st.integers(0, 12), st.integers(0, 99), st.sampled_from(list(PROMPT_DAMAGE)), st.data())
+def test_any_results_give_the_same_diagnosis_in_any_order(count, seed, kind, data):
+    def odd(result):
+        return data.draw(
+            st.fixed_dictionaries(
+                {},
+                optional={
+                    "prompt_tokens": st.sampled_from([None, 0, 1, 10**9]),
+                    "completion_tokens": st.sampled_from([None, 0, 5]),
+                    "response": st.sampled_from([None, ""]),
+                    "prompt": st.just(""),
+                    "image_1": st.none(),
+                    "image_sizes": st.just([]),
+                    "seconds": st.sampled_from([None, 0]),
+                    "score": st.none(),
+                    "finish_reason": st.sampled_from([None, "length", "content_filter"]),
+                    "logprobs": st.sampled_from([[], [[]], [[("a", -9999.0)]], [[("b", 0.0), ("b", -1.0)]]]),
+                },
+            )
+        )
+
+    asked, limits = questions(count, seed), dict.fromkeys(LIMIT_NAMES, 0.1)
+    baseline, run = changed(GOOD.run(asked), odd), changed(GOOD.but(**PROMPT_DAMAGE[kind]).run(asked, 1, 2), odd)
+    found = diagnose(run, baseline, limits)
+    assert found == diagnose(Run(run.setup, run.results[::-1]), baseline, limits)
+    assert len(found.checks) + len(found.unmeasured) == len(limits)
+
+
+def place(*chances, tokens="abcdefgh"):
+    return [(token, math.log(chance)) for token, chance in zip(tokens, chances, strict=False)]
+
+
+def test_drift_is_the_kl_divergence_over_the_shared_prefix():
+    old, near, parted = place(0.7, 0.2, 0.1), place(0.6, 0.3, 0.1), place(0.5, 0.4, 0.1, tokens="bac")
+    drift = measure_drift([[([old] * 5, [old, near, parted, parted, old])]] * 3)
+    divergences = [0.7 * math.log(7 / 6) + 0.2 * math.log(2 / 3), 0.7 * math.log(7 / 4) + 0.2 * math.log(2 / 5)]
+    assert (drift.tokens, drift.samples) == (9, 3)
+    assert (drift.kl, drift.agreement) == pytest.approx((sum(divergences) / 3, 2 / 3))
+
+
+def test_lists_with_no_token_in_common_are_far_apart():
+    assert measure_drift([[([place(0.9, 0.05)], [place(0.9, 0.05, tokens="xy")])]]).kl > 2
+
+
+def test_a_sampled_token_is_no_disagreement():
+    drift = measure_drift([[([place(0.7, 0.3)], [place(0.3, 0.7, tokens="ba")])]])
+    assert (drift.kl, drift.agreement) == pytest.approx((0, 1))
+
+
+@given(st.lists(st.tuples(st.floats(0.01, 1), st.floats(0.01, 1)), min_size=8, max_size=8), st.integers(1, 8))
+def test_the_top_tokens_never_overstate_the_divergence(weights, kept):
+    old, new = ([weight / sum(side) for weight in side] for side in zip(*weights, strict=True))
+    tops = [[sorted(place(*side), key=lambda choice: -choice[1])[:kept]] for side in (old, new)]
+    whole = sum(p * math.log(p / q) for p, q in zip(old, new, strict=True))
+    assert 0 <= measure_drift([[tuple(tops)]]).kl <= whole + 0.01
+
+
+def test_the_interval_covers_the_mean():
+    rng = random.Random(0)
+
+    def drift_of(count):
+        gaps = [rng.uniform(0, 0.2) for _ in range(count)]
+        return measure_drift([([place(0.7, 0.3)] * 4, [place(0.7 + gap, 0.3 - gap)] * 4)] for gap in gaps)
+
+    true = drift_of(5000).kl
+    assert 0.9 <= sum(d.low <= true <= d.high for d in map(drift_of, [30] * 200)) / 200 < 1
+
+
+def with_logprobs(run, chance):
+    return changed(run, lambda result: {"logprobs": [place(chance, 1 - chance)] * 3})
+
+
+def test_drift_needs_both_runs():
+    plain = GOOD.run(ASKED)
+    found = diagnose(with_logprobs(plain, 0.9), plain)
+    assert found.drift is None
+    assert found.notes == ["Drift: not measured, because the baseline has no log-probabilities for these samples."]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("prompt_tokens", {"sees": shrink_to(512)}),
+        ("completion_tokens", {"wordiness": 2}),
+        ("completion_tokens", {"wordiness": 0.5}),
+        ("latency", {"seconds": 1.5}),
+        ("replies_changed", {"wording": 1}),
+    ],
+)
+def test_limits(name, damage):
+    (held,), (broken,) = (compared(model, limits={name: 0.2}).checks for model in (GOOD, GOOD.but(**damage)))
+    assert (held.name, held.passed, broken.passed) == (f"limit[{name}]", True, False)
+    assert broken.reason.endswith("beyond the limit of 20%")
+
+
+def test_the_limit_on_drift():
+    run, baseline = (with_logprobs(GOOD.run(ASKED), chance) for chance in (0.7, 0.9))
+    assert [diagnose(run, baseline, {"drift": limit}).checks[0].passed for limit in (0.11, 0.12)] == [False, True]
+
+
+def test_rises_and_falls_of_prompt_tokens_do_not_cancel():
+    baseline = Deployment("fixed").run(ASKED)
+    run = changed(baseline, lambda result: {"prompt_tokens": result.prompt_tokens + (-1) ** result.id * 50})
+    assert not diagnose(run, baseline, {"prompt_tokens": 0.01}).checks[0].passed
+
+
+def test_latency_is_held_only_against_slowness_at_a_like_load():
+    assert compared(GOOD.but(seconds=0.2), limits={"latency": 0.3}).checks[0].passed
+    baseline, run = (changed(GOOD.run(ASKED), lambda result, load=load: {"in_flight": load}) for load in (4, 32))
+    found = diagnose(run, baseline, {"latency": 0.3})
+    assert found.checks == []
+    assert "--concurrency" in found.unmeasured[0]
+
+
+@pytest.mark.parametrize("name", ["prompt_tokens", "completion_tokens", "drift"])
+def test_a_limit_that_cannot_be_measured_never_passes(name):
+    full, bare, limits = with_logprobs(GOOD.run(ASKED), 0.9), GOOD.but(counts=False).run(ASKED), {name: 0.5}
+    half = Run(full.setup, [*full.results[:20], *bare.results[20:]])
+    for run, baseline in ((bare, full), (full, bare), (half, full), (full, None)):
+        found = diagnose(run, baseline, limits)
+        assert (found.checks, len(found.unmeasured)) == ([], 1)
+    assert unmeasurable_limits(limits, full.results) == []
+    assert "the baseline has no" in unmeasurable_limits(limits, bare.results)[0]
+    assert "the server returns no" in unmeasurable_limits(limits, full.results, first_reply=Reply())[0]
+    assert bool(unmeasurable_limits(limits, full.results, wants_logprobs=False)) == (name == "drift")
