@@ -43,7 +43,7 @@ def load(tmp_path):
         (GOOD + "setup_code: import os", 6, "tools: python"),
         (GOOD + 'instructions: "open\nmin_box_side: 3\n', 6, "not valid YAML"),
         (GOOD + "\tstop: x", 6, "not valid YAML"),
-        (GOOD + "\xa0stop: x", 6, "\\xa0"),
+        (GOOD + "\xa0stop: x", 6, "no-break space"),
         (GOOD + "instructions: a\x07b", 6, "character"),
         (GOOD + 'instructions: "\\ud800"', 6, "instructions"),
         (GOOD + "declare_tools: !!bool x", 6, "true or false"),

@@ -14,8 +14,8 @@ import yaml
 from msgspec.structs import replace
 
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.files import read_limited
 from pytest_tir.core.text import one_line, suggest
+from pytest_tir.core.yaml_files import Mistake, mapping, read_yaml
 from pytest_tir.tools.format import PLACEHOLDER, ToolFormat
 
 _FOLDER = Path(__file__).with_name("formats")
@@ -44,11 +44,6 @@ _EXPECTED = {
 }
 
 
-class _Mistake(Exception):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"line {line}: {problem}")
-
-
 def shipped_formats() -> list[str]:
     return ["native", *sorted(path.stem for path in _FOLDER.glob("*.yaml"))]
 
@@ -59,7 +54,7 @@ def load_format(name_or_path: str | None, tools: str | None) -> ToolFormat:
     if given.lower() in shipped_formats():
         found = _shipped(given.lower())
     elif (path := Path(given).expanduser()).is_file() or path.suffix or len(path.parts) > 1:
-        found = _read(path)
+        found = read_yaml(path, _format)
         found = replace(found, identity=f"file:{hashlib.sha256(msgspec.json.encode(found)).hexdigest()[:16]}")
     else:
         raise UsageError(f"--tool-format {given!r} is no format and no file. {suggest(given, shipped_formats())}")
@@ -70,56 +65,29 @@ def load_format(name_or_path: str | None, tools: str | None) -> ToolFormat:
 
 
 def _shipped(name: str) -> ToolFormat:
-    return ToolFormat() if name == "native" else replace(_read(_FOLDER / f"{name}.yaml"), identity=name)
-
-
-def _read(path: Path) -> ToolFormat:
-    content = read_limited(path, 1)
-    try:
-        return _format(yaml.compose(content, yaml.SafeLoader))
-    except _Mistake as mistake:
-        raise UsageError(f"{path}, {mistake}") from None
-    except yaml.MarkedYAMLError as error:
-        # An unclosed quote or bracket is noticed lines after the place where it opens.
-        is_unclosed = re.search("quoted|flow|simple key", error.context or "")
-        mark = error.context_mark if is_unclosed else error.problem_mark
-        raise UsageError(f"{path}, line {mark.line + 1 if mark else 1}: not valid YAML ({error.problem}).") from None
-    except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
-        raise UsageError(f"{path}, line {line}: a character can't be read. Save it as plain text in UTF-8.") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply: a format has one level.") from None
+    return ToolFormat() if name == "native" else replace(read_yaml(_FOLDER / f"{name}.yaml", _format), identity=name)
 
 
 def _format(root: yaml.Node | None) -> ToolFormat:
-    if not isinstance(root, yaml.MappingNode):
-        raise _Mistake(root.start_mark.line + 1 if root else 1, "expected `key: value` lines, such as `tools: python`.")
-    lines: dict[str, int] = {}
+    entries = mapping(root, _KEYS)
     values: dict[str, Any] = {}
     base = ToolFormat()
-    for key_node, node in root.value:
-        line = key_node.start_mark.line + 1
-        key = key_node.value.lower() if isinstance(key_node, yaml.ScalarNode) else ""
-        if key not in _KEYS:
-            raise _Mistake(line, f"unknown key {one_line(ascii(key), 80)}. {suggest(key[:80], _KEYS)}")
-        if key in lines:
-            raise _Mistake(line, f"{key} is given twice.")
-        lines[key] = line
+    for key, (line, node) in entries.items():
         if not isinstance(node, yaml.ScalarNode):
-            raise _Mistake(line, f"{key} takes one value. Put text that starts with {{ or [ in quotes.")
+            raise Mistake(line, f"{key} takes one value. Put text that starts with {{ or [ in quotes.")
         if key != "based_on":
-            values[key] = _value(key, node, line)
+            values[key] = _value(key, node)
         elif node.value.lower() in shipped_formats():
             base = _shipped(node.value.lower())
         else:
-            raise _Mistake(line, f"based_on needs a shipped format. {suggest(node.value[:80], shipped_formats())}")
+            raise Mistake(line, f"based_on needs a shipped format. {suggest(node.value[:80], shipped_formats())}")
     found = replace(base, identity=None, **values)
     for key, problem in _contradictions(found):
-        raise _Mistake(lines.get(key, root.start_mark.line + 1), problem)
+        raise Mistake(entries[key][0] if key in entries else root, problem)
     return found
 
 
-def _value(key: str, node: yaml.ScalarNode, line: int) -> Any:
+def _value(key: str, node: yaml.ScalarNode) -> Any:
     """The field's type decides how the text is read, so `empty_output: None` stays text."""
     default = getattr(ToolFormat(), key)
     value: Any = node.value.lower() if key in _EXPECTED and key != "tool_name" else node.value
@@ -135,7 +103,7 @@ def _value(key: str, node: yaml.ScalarNode, line: int) -> Any:
     except (msgspec.ValidationError, UnicodeError) as error:
         expected = "true or false" if isinstance(default, bool) else _EXPECTED.get(key)
         problem = f"must be {expected}" if expected else f"is not valid ({str(error).partition(' - at')[0]})"
-        raise _Mistake(line, f"{key} {problem}. It is {one_line(repr(node.value), 80)}.") from None
+        raise Mistake(node, f"{key} {problem}. It is {one_line(repr(node.value), 80)}.") from None
 
 
 def _contradictions(found: ToolFormat) -> Iterator[tuple[str, str]]:
