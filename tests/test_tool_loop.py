@@ -64,7 +64,7 @@ class Script:
     ids=["stop removed", "stop kept", "stop ignored", "ignored to the limit", "in the thinking"],
 )
 def test_every_servers_way_with_the_stop_string_gives_one_history(reply):
-    turn = read_turn(reply, PYVISION, 1, None)
+    turn = read_turn(reply, PYVISION, None)
     assert [json.loads(request.arguments) for request in turn.requests] == [{"code": "print(1)"}]
     assert (turn.message.text, turn.reply.text + turn.reply.thinking) == (f"Look.{CODE}</code>", "Look.")
 
@@ -82,7 +82,7 @@ def test_every_servers_way_with_the_stop_string_gives_one_history(reply):
     ],
 )
 def test_ways_to_write_code(text):
-    [request] = read_turn(said(text), PYVISION, 1, None).requests
+    [request] = read_turn(said(text), PYVISION, None).requests
     assert json.loads(request.arguments)["code"].strip() == "print(1)"
 
 
@@ -99,7 +99,7 @@ def test_ways_to_write_code(text):
     ],
 )
 def test_mentions_drafts_and_cut_off_calls_are_not_run(format, reply):
-    turn = read_turn(reply, format, 1, None)
+    turn = read_turn(reply, format, None)
     assert (turn.requests, turn.reply.text) == ([], reply.text)
 
 
@@ -114,7 +114,7 @@ def test_a_continued_turn(echo, in_field):
             reply = said(answer, field=(echo + thinking).replace("<think>", ""))
         else:
             reply = said(echo + thinking + (answer and f"</think>{answer}"))
-        return read_turn(reply, THYME, 2, Message("assistant", [SO_FAR]))
+        return read_turn(reply, THYME, Message("assistant", [SO_FAR]))
 
     again = read(f"Look.{CODE}")
     assert (len(again.requests), again.message.text) == (1, f"Look.{CODE}</code>")
@@ -124,7 +124,7 @@ def test_a_continued_turn(echo, in_field):
 
 
 def test_thinking_that_is_cut_off_in_a_continued_turn_is_no_response():
-    assert read_turn(said("It may be B", finish="length"), THYME, 2, Message("assistant", [SO_FAR])).reply.text == ""
+    assert read_turn(said("It may be B", finish="length"), THYME, Message("assistant", [SO_FAR])).reply.text == ""
 
 
 PIECES = ["<code>", "</code>", "```", "python", "\n", "<think>", "</think>", "<tool_call>", "</tool_call>", "{", "}"]
@@ -133,7 +133,7 @@ PIECES += ["<grounding>", '"name":', '"arguments":', "[", "]", "'", "<function=f
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from([PYVISION, THYME, DEEPEYES, MINI_O3]))
 def test_any_text_is_an_answer_or_a_closed_call(text, format):
-    turn = read_turn(said(text), format, 1, None)
+    turn = read_turn(said(text), format, None)
     assert turn.message.text.endswith(format.call_end) if turn.requests else turn.message.text == text
 
 

@@ -65,7 +65,7 @@ class ToolLoop:
                 break
         last = conversation.messages[-1]
         continued = last if last.role == "assistant" else None
-        return read_turn(reply, self._format, len(self._transcript.turns) + 1, continued)
+        return read_turn(reply, self._format, continued)
 
     def _conversation(self) -> Conversation:
         return self._transcript.conversation(self._toolbox.specs())
@@ -110,7 +110,7 @@ class ToolLoop:
     def _call(self, request: ToolRequest, place: int) -> Observation:
         if place > MAX_CALLS_PER_TURN:
             raise BadCall(f"At most {MAX_CALLS_PER_TURN} calls are run in one turn.")
-        if (arguments := parse_arguments(request.arguments)) is None:
+        if (arguments := parse_arguments(request.arguments.strip() or "{}")) is None:
             raise BadCall("The arguments must be one JSON object.")
         names = [spec.name for spec in self._toolbox.specs()]
         if request.name not in names:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import dataclass, field, replace
 
 from pytest_tir.core.message import Message, Reply, ToolRequest
 from pytest_tir.core.thinking import split_thinking
-from pytest_tir.tools.calls import WrittenCalls, find_calls, parse_arguments
+from pytest_tir.tools.calls import WrittenCalls, find_calls
 from pytest_tir.tools.format import ToolFormat
 from pytest_tir.tools.tool import Observation
 
@@ -21,12 +20,12 @@ class Turn:
     observations: list[Observation] = field(default_factory=list)  # one for each request, once they have run
 
 
-def read_turn(reply: Reply, format: ToolFormat, number: int, continued: Message | None) -> Turn:
-    """`number` counts the turns from 1. `continued` is the assistant's message that the reply carries on, if any."""
+def read_turn(reply: Reply, format: ToolFormat, continued: Message | None) -> Turn:
+    """`continued` is the assistant's message that the reply carries on, if any."""
     if reply.finish_reason == "content_filter":
         return Turn(reply, reply.message)
     if reply.message.calls:
-        return _parsed_by_server(reply, number)
+        return Turn(reply, reply.message, [] if reply.finish_reason == "length" else list(reply.message.calls))
     if not format.call_syntax:
         return Turn(reply, reply.message)
     if format.observation_role == "assistant":
@@ -44,26 +43,6 @@ def read_turn(reply: Reply, format: ToolFormat, number: int, continued: Message 
     if not calls or (reply.finish_reason == "length" and not (calls.is_closed and format.stop)):
         return Turn(reply, reply.message)
     return _written_as_text(reply, calls, thinking_before + calls.text, may_be_in_thinking)
-
-
-def _parsed_by_server(reply: Reply, number: int) -> Turn:
-    if reply.finish_reason == "length":
-        return Turn(reply, reply.message)
-    requests = [
-        replace(call, id=call.id or f"call{number:03}{place:02}", arguments=call.arguments.strip() or "{}")
-        for place, call in enumerate(reply.message.calls, 1)
-    ]
-    return Turn(reply, replace(reply.message, calls=[_well_formed(call) for call in requests]), requests)
-
-
-def _well_formed(call: ToolRequest) -> ToolRequest:
-    """Servers parse the calls of earlier turns, and would refuse every later request over a malformed one."""
-    try:
-        if isinstance(json.loads(call.arguments), dict):
-            return call
-    except (ValueError, RecursionError):
-        pass
-    return replace(call, arguments=json.dumps(parse_arguments(call.arguments) or {"malformed": call.arguments}))
 
 
 def _written_as_text(reply: Reply, calls: WrittenCalls, text: str, includes_thinking: bool) -> Turn:
