@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from importlib.util import find_spec
 
 from pytest_tir.core.errors import SampleError, UsageError
@@ -59,7 +60,7 @@ class CodeTool:
         code = arguments.get("code")
         if not isinstance(code, str) or len(code) > _MAX_CODE_LENGTH:
             raise BadCall(f"code must be a string of at most {_MAX_CODE_LENGTH} characters.")
-        return self._live_session().run(without_fence(code))
+        return self._live_session().run(without_fence(code), self._results_named_in(code))
 
     def close(self) -> None:
         if self._session:
@@ -95,6 +96,14 @@ class CodeTool:
         if format.setup_code and (error := self._session.run(format.setup_code).error):
             raise SetupFailed(f"The setup_code of --tool-format failed: {one_line(error)}")
         return self._session
+
+    def _results_named_in(self, code: str) -> dict[str, Picture]:
+        """Where a format shows each result under a name, models use that name as a variable."""
+        gallery, words = self._gallery, set(re.findall(r"\w+", code))
+        results = gallery.pictures[len(gallery.question) :] if "{name}" in self._format.observation_image else []
+        return {
+            gallery.name(picture): gallery.as_sent(picture) for picture in results if gallery.name(picture) in words
+        }
 
     def _full_size_files(self) -> dict[str, Picture]:
         gallery = self._gallery

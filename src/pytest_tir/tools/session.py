@@ -82,9 +82,13 @@ class Session:
                 raise SampleError(f"The sandbox did not start: {one_line(said[-600:])}")
             self._resources = stack.pop_all()
 
-    def run(self, code: str, seconds: float | None = None) -> Observation:
-        """If the code ends the session, `is_alive` turns false. It is killed after `seconds`, or its time limit."""
-        line, timed_out = self._exchange(code, seconds or self._limits.clock_seconds + _GRACE_SECONDS)
+    def run(self, code: str, images: Mapping[str, Picture] = {}, seconds: float | None = None) -> Observation:
+        """`images` become variables, unless the names are taken. The code is killed after `seconds` or its time limit.
+
+        If the code ends the session, `is_alive` turns false.
+        """
+        request = {"code": code, "images": {name: _in_base64(picture) for name, picture in images.items()}}
+        line, timed_out = self._exchange(request, seconds or self._limits.clock_seconds + _GRACE_SECONDS)
         try:
             return self._observation(json.loads(line))
         except _DAMAGED_REPLY:
@@ -101,7 +105,7 @@ class Session:
         with suppress(BrokenPipeError), self._process:
             self._process.kill()
 
-    def _exchange(self, code: str | None, seconds: float) -> tuple[bytes, bool]:
+    def _exchange(self, request: dict[str, Any] | None, seconds: float) -> tuple[bytes, bool]:
         """The kernel's next line, and whether it had to be killed for its time."""
         process = self._process
         assert process.stdin
@@ -117,8 +121,8 @@ class Session:
         timer.start()
         try:
             with self._control.cancelled_by_abort(process.kill), suppress(BrokenPipeError):
-                if code is not None:
-                    process.stdin.write(json.dumps(code).encode() + b"\n")
+                if request:
+                    process.stdin.write(json.dumps(request).encode() + b"\n")
                     process.stdin.flush()
                 line = process.stdout.readline(_MAX_REPLY_BYTES)
         finally:
@@ -135,3 +139,8 @@ class Session:
                 pictures.append(encode(flatten(image)))
         printed, error = (clip(str(reply[key]), 2 * self._limits.output_characters) for key in ("text", "error"))
         return Observation(printed.strip("\n").rstrip(), pictures, error.strip())
+
+
+def _in_base64(picture: Picture) -> str:
+    with picture.open() as file:
+        return base64.b64encode(file.read()).decode()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import base64
+import io
 import json
 import linecache
 import os
@@ -131,7 +133,10 @@ def main() -> None:
         sys.stdout = sys.stderr = screen
         error = ""
         try:
-            run_in_time(json.loads(line), namespace)
+            request = json.loads(line)
+            for name, encoded in request["images"].items():
+                namespace.setdefault(name, Image.open(io.BytesIO(base64.b64decode(encoded))))
+            run_in_time(request["code"], namespace)
         except BaseException as raised:
             error = explain(raised)
         screen.discard_open_figures()
