@@ -45,7 +45,9 @@ def project_folder(tmp_path_factory):
     (folder / "thresholds.yaml").write_text(FLOORS)
     special = {52: {"prompt": f"Sample 52: which way?{OPTIONS}"}}
     write_dataset(folder / "set", [record(id, **special.get(id, {})) for id in range(1, 91)])
-    Image.linear_gradient("L").resize((3000, 1500)).save(folder / "set/data/maze/52.png")
+    for id in WITH_TOOLS:
+        size = (3000, 1500) if id == 52 else (200, 100)
+        Image.linear_gradient("L").resize(size).save(folder / f"set/data/maze/{id}.png")
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "TIR_CACHE_DIR": str(folder / "cache")}
     server = Server()
     try:
@@ -133,6 +135,7 @@ def test_the_address_opens_on_the_same_sample_or_filters(page, report):
 def test_a_regressed_picture_is_named_and_can_be_zoomed_in_on(page, report):
     page.open(report, "#sample=maze-52")
     assert page.texts("figcaption") == ["data/maze/52.png"]
+    page.wait_for("document.querySelector('.question img').naturalWidth")
     page.click(".question figure a")
     assert viewer_size(page) == [2048, 1024]
     assert page.texts("#viewer-reference") == ["Reference of maze-52: A"]
@@ -170,7 +173,7 @@ def test_back_from_a_tools_image_leaves_the_view_as_it_was(page):
     page.click(".now summary")
     for leave in (page.driver.back, lambda: page.press(Keys.ESCAPE), lambda: page.click("#close")):
         page.click(".now .turn figure a")
-        assert viewer_size(page) == [32, 24]
+        assert viewer_size(page) == [200, 100]
         place = page.run("return scrollY")
         leave()
         page.wait_for("!document.querySelector('#viewer').open")
@@ -197,9 +200,9 @@ def test_the_baselines_tool_turns_show_its_own_image(page, report):
     assert page.texts(".before .turn .label") == ["Arguments", "Output"] * 2
     assert page.texts(".before .turn .badge") == ["failed"]
     page.click(".before .turn figure a")
-    assert viewer_size(page) == [24, 32]
+    assert viewer_size(page) == [100, 200]
     page.click("#original")
-    page.wait_for("document.querySelector('#viewer-about').textContent.startsWith('The original, of 24 x 32')")
+    page.wait_for("document.querySelector('#viewer-about').textContent.startsWith('The original, of 100 x 200')")
 
 
 def test_filters_combine_and_the_table_links_to_them(page):
@@ -245,7 +248,7 @@ def test_a_tools_original_that_did_not_travel_is_named(browser, report):
     page.click(".now figure a")
     page.click("#original")
     page.wait_for("document.querySelector('#viewer-about').textContent.includes('run/trajectories/')")
-    assert viewer_size(page) == [32, 24]
+    assert viewer_size(page) == [200, 100]
 
 
 def test_findings_repeats_code_and_samples_that_the_baseline_lacks(browser, tmp_path):

@@ -56,6 +56,7 @@ function showAddress() {
     view = { status: filters.get("status"), search: words ? new RegExp(words, "i") : null };
     matching = filtered(filters, view.search);
     list.replaceChildren();
+    nearScreen.disconnect();
     showUpTo(history.state?.shown ?? PAGE_SIZE);
     byId("clear").hidden = !listedFor;
   }

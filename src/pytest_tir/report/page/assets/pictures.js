@@ -5,14 +5,28 @@ const storedPictures = [...byId("stored-pictures").children];
 const picturePlaces = new Map(stored.pictures.map(([source, name], place) => [`${source}:${name}`, place]));
 const pictureUrl = (key) => storedPictures[picturePlaces.get(key)]?.textContent;
 
+// Large data URLs are slow to load, and loading="lazy" does not put them off in Chromium.
+const nearScreen = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    target.src = pictureUrl(target.dataset.key);
+    nearScreen.unobserve(target);
+  }
+}, { rootMargin: "200% 0px" });
+
+function lazyImage(key, alt) {
+  const image = element("img", { alt });
+  image.dataset.key = key;
+  nearScreen.observe(image);
+  return image;
+}
+
 /** `source` names the folder that `name` is in: "data", "now" or "before". */
 function figure(sample, source, name) {
   const key = `${source}:${name}`;
   const address = currentAddress();
   address.set("picture", key);
   address.set("of", sample.name);
-  const src = pictureUrl(key);
-  const shown = src ? element("img", { loading: "lazy", src, alt: `Zoom in on ${name}` }) : "Picture left out";
+  const shown = picturePlaces.has(key) ? lazyImage(key, `Zoom in on ${name}`) : "Picture left out";
   return element("figure", {}, element("a", { href: `#${address}` }, shown), element("figcaption", {}, name));
 }
 
