@@ -242,6 +242,13 @@ def test_a_card_shows_text_as_text_and_marks_the_parting_and_the_answer(browser,
     assert page.texts("pre mark.answer") == ["B", "C"]
 
 
+def test_a_dark_screen_has_enough_contrast(browser, report):
+    page = browser.open(report, "#sample=maze-61")
+    page.run("document.documentElement.style.colorScheme = 'dark'")
+    assert page.run("return getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 31)"
+    assert page.accessibility_faults() == []
+
+
 def test_a_tools_original_that_did_not_travel_is_named(browser, report):
     page = browser.open(report, "#sample=maze-7")
     page.click(".now summary")

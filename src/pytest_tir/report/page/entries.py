@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 
 from pytest_tir.core.result import Result, Status
@@ -38,7 +38,7 @@ class BaselineRun:
     summary: Summary
     results: Mapping[SampleId, Sequence[Result]]
     pairs: Mapping[SampleId, tuple[float, float]]  # the mean scores that the gate compared: before, and now
-    pairing: Pairing = field(default_factory=lambda: Pairing({}, [], [], []))
+    pairing: Pairing
 
 
 @dataclass(frozen=True)

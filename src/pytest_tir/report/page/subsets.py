@@ -8,11 +8,10 @@ from pytest_tir.report.layout import Axis
 
 
 def worst_first(summary: Summary) -> list[tuple[str, Row]]:
-    """By the change against the baseline. Without one, failures come first, then the least room above the floor."""
+    """By the change against the baseline. Without one, failures come first, then the lowest accuracy."""
 
     def rank(row: Row) -> tuple[bool, float, bool, float]:
-        room = (row.accuracy or 0) - (row.floor or 0)
-        return row.change is None, row.change.change if row.change else 0, row.verdict != "fail", room
+        return row.change is None, row.change.change if row.change else 0, row.verdict != "fail", row.accuracy or 0
 
     return sorted(summary.subsets.items(), key=lambda item: rank(item[1]))
 
