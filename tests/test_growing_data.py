@@ -91,6 +91,16 @@ def test_a_baseline_that_shares_nothing_or_left_samples_out_is_refused(project, 
         assert (result.ret, message in output(result), server.requests) == (4, True, [])
 
 
+def test_responses_from_a_file_pair_by_name_and_the_summary_says_so(project):
+    project.run("--run-dir", "base")
+    saved = [record(n) | {"id": n + 100, "model_response": answer_of(n)} for n in range(2, 13)]
+    (project.path / "saved.json").write_text(json.dumps(saved))
+    project.tir("score", "saved.json", "--baseline=base", "--run-dir=run")
+    notes = " ".join(read_summary("run")["notes"])
+    assert "1 gone (maze-1). The comparison rests on the 11 samples" in notes
+    assert "no hashes of its images" in notes
+
+
 def test_odd_ids_any_number_of_images_and_huge_integers(project, server, mode):
     ids = ["../up", "a b", "it's $(x)", "<b>[1]", "Ünï::é", "x" * 100, "A", "a", 2**70, "-k", 7]
     records = [record(n, meta_data={"n": 2**80}) | {"id": id} for n, id in enumerate(ids, 1)]

@@ -56,7 +56,3 @@ def previews(
                         return urls
                     urls[name] = url
     return urls
-
-
-def thumbnails(folder: Path, names: Iterable[str], cached_only: bool) -> dict[str, str]:
-    return previews(folder, names, SMALL, 10**9, cached_only)
