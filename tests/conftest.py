@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from support import Project, Server
+from support import Project, Server, closed_port
 
 pytest_plugins = ["pytester"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -25,6 +25,7 @@ def isolated(monkeypatch, tmp_path_factory):
     for name in ("TIR_CACHE_DIR", "HF_HOME", "MODELSCOPE_CACHE", "MODELSCOPE_HOME"):
         monkeypatch.setenv(name, str(home / name))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("MODELSCOPE_ENDPOINT", f"http://127.0.0.1:{closed_port()}")
     # Only the plugins that a user's install has, which also starts faster.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin,pytest_tir.plugin.entry")

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_tir.core.summary import Summary
 from pytest_tir.core.text import one_line
-from pytest_tir.report.junit import outcome_of
+from pytest_tir.report.junit import cases_of
 
 # The phase and the outcome of a pytest report, for each outcome in JUnit.
 _REPORTS: dict[str | None, Any] = {
@@ -28,9 +28,6 @@ class _WithoutProgress:
 
 
 def report_checks(config: pytest.Config, summary: Summary) -> None:
-    cases = [(check.name, outcome_of(check), check.reason) for check in summary.checks]
-    if summary.verdict == "incomplete":
-        cases.append(("complete", "error", "; ".join(summary.reasons)))
     plugins = config.pluginmanager
     # Nor do they belong in pytest's list of last failures, or count for --maxfail.
     unaware = list(filter(None, map(plugins.get_plugin, ("terminalreporter", "lfplugin", "session"))))
@@ -41,7 +38,7 @@ def report_checks(config: pytest.Config, summary: Summary) -> None:
     # The terminal shows an id as a path from the working folder, and `tir run` has its root elsewhere.
     here = "" if config.invocation_params.dir == config.rootpath else f"{config.invocation_params.dir.as_posix()}/"
     plugins.register(quiet := _WithoutProgress())
-    for name, problem, reason in cases:
+    for name, problem, reason in cases_of(summary):
         (when, outcome), location = _REPORTS[problem], ("gate", None, name)
         text: Any = {"failed": one_line(reason), "skipped": ("gate", 0, one_line(reason))}.get(outcome)
         log(report=pytest.TestReport(f"gate::{name}", location, {}, outcome, text, when))

@@ -11,7 +11,6 @@ import pytest
 from pytest_tir.core.errors import UsageError
 from pytest_tir.core.summary import Summary
 from pytest_tir.core.text import one_line
-from pytest_tir.data.dataset import open_dataset
 from pytest_tir.plugin.cases import Cases
 from pytest_tir.plugin.checks import report_checks
 from pytest_tir.plugin.entry import typed_key
@@ -34,14 +33,10 @@ class Controller(Cases):
                 "To ask only for what is missing, use --resume DIR. To look at them all the same, add --no-gate."
             )
         config.add_cleanup(terminating_as_interrupt())
-        self.dataset = open_dataset(self.settings.dataset)
-        self.dataset.select(self.settings.subsets, self.settings.limit)
-        self.progress, project = Progress(self.say), project_folder(config)
-        self.live = LiveRun(
-            self.settings, self.dataset, project, self.progress, config.option.maxfail, self.stop_workers
-        )
+        self.progress = Progress(self.say)
+        self.live = LiveRun(self.settings, project_folder(config), self.progress, config.option.maxfail, self.stop_work)
         config.add_cleanup(self.live.close)
-        self.runner = self.live.runner
+        self.dataset, self.runner = self.live.dataset, self.live.runner
         self.summary: Summary | None = None
         self.has_begun = False
         self._cases_left: Counter[object] = Counter()
@@ -52,7 +47,7 @@ class Controller(Cases):
             start = "\n" if self.config.get_terminal_writer().width_of_current_line else ""
             terminal.write(f"{start}{line}\n", flush=True)
 
-    def stop_workers(self, abort: bool) -> None:
+    def stop_work(self, abort: bool) -> None:
         """Passes a stop on to any other processes."""
 
     def begin(self) -> None:

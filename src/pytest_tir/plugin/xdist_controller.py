@@ -57,7 +57,7 @@ class XdistController(Controller):
         self._workers: dict[Any, RemoteEvaluator] = {}
         super().__init__(config, given)
 
-    def stop_workers(self, abort: bool) -> None:
+    def stop_work(self, abort: bool) -> None:
         self._tell_all("stop", abort)
 
     def finish(self, in_a_hurry: bool) -> None:

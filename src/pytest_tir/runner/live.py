@@ -12,7 +12,7 @@ from pytest_tir.core.message import Reply
 from pytest_tir.core.sample import Sample, SampleId
 from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import Selection, Shard, members, selection_of
-from pytest_tir.data.dataset import Dataset, image_path
+from pytest_tir.data.dataset import image_path, open_dataset
 from pytest_tir.data.image_files import ImagePreparation, file_hashes
 from pytest_tir.providers.probe import model_connection
 from pytest_tir.report.progress import Progress
@@ -29,15 +29,17 @@ class LiveRun:
     def __init__(
         self,
         settings: Settings,
-        dataset: Dataset,
         project: Path,
         progress: Progress,
         most_errors: int | None,
         on_stop: Callable[[bool], None],
     ) -> None:
         """The last three go to the Runner. Raises UsageError."""
-        self._dataset, self._asked = dataset, model_connection(settings)
+        self._asked = model_connection(settings)
         self._tool_format = load_format(settings.tool_format, settings.tools)
+        # After those two, because a mistake in them should not wait for a download.
+        self.dataset = dataset = open_dataset(settings.dataset)
+        dataset.select(settings.subsets, settings.limit)  # refuses an unknown subset
         request = request_of(settings, self._asked, self._tool_format.identity)
         self._run = Run(settings, new_setup(settings, settings.model, dataset.identity, request), project)
         self.runner = Runner(self._run, progress, most_errors, on_stop)
@@ -59,7 +61,7 @@ class LiveRun:
         """Makes the first requests. None if the run was stopped while it waited for them. Raises UsageError."""
         settings, setup, control = self._run.settings, self._run.setup, self.runner.control
         try:
-            agent = agent_for(settings, self._tool_format, self._dataset, control)
+            agent = agent_for(settings, self._tool_format, self.dataset, control)
             found = connect_model(self._asked, agent, setup, control)
             judge = connect_judge(settings, setup, control)
         except Stopped:
@@ -74,15 +76,15 @@ class LiveRun:
     def begin(self, ids: Iterable[SampleId], before_sharding: Selection) -> None:
         """Starts on the samples with these ids. The trials wait for an evaluator. Raises UsageError."""
         run, wanted = self._run, set(ids)
-        now = [sample for sample in self._dataset.samples if sample.id in wanted]
+        now = [sample for sample in self.dataset.samples if sample.id in wanted]
         selected = run.whole_selection(selection_of((sample.task, sample.id) for sample in now))
         wanted.update(id for _, id in members(selected))
-        samples = [sample for sample in self._dataset.samples if sample.id in wanted]
+        samples = [sample for sample in self.dataset.samples if sample.id in wanted]
         if run.settings.shard:
             run.setup.shard = Shard(*run.settings.shard, before_sharding)
         run.select(selected, samples, self._image_files(samples) if self.compares_with_a_stored_run else {})
         if self.plan:
-            run.confirm(self._dataset.samples, self._first_reply)
+            run.confirm(self.dataset.samples, self._first_reply)
         else:
             run.keep_what_the_server_said()
         in_order = self.runner.begin(now)
@@ -100,7 +102,7 @@ class LiveRun:
         paths = {}
         for sample in samples:
             with suppress(SampleError):  # that sample's own error, when its turn comes
-                paths[sample.id] = [image_path(self._dataset.folder, name) for name in sample.images]
+                paths[sample.id] = [image_path(self.dataset.folder, name) for name in sample.images]
         return paths
 
     def _image_files(self, samples: Sequence[Sample]) -> dict[SampleId, ImageFiles]:
