@@ -14,7 +14,7 @@ from pytest_tir.cli.main import main
 from pytest_tir.data.images import decode
 from pytest_tir.doctor.pictures import word_picture
 from pytest_tir.doctor.sight import WORDS
-from support import Raw, closed_port, error
+from support import Raw, Say, closed_port, error
 
 LEGIBLE = 5  # the least height of a capital letter, in pixels
 
@@ -70,7 +70,7 @@ class Deployment:
     def __call__(self, request):
         body, images = request.body, self.sees([opened(file) for file in request.files])
         if self.fixed_side:
-            images = [image.resize((self.fixed_side,) * 2, Image.Resampling.BOX) for image in images]
+            images = [ImageOps.pad(image, (self.fixed_side,) * 2, Image.Resampling.BOX, "white") for image in images]
         question = [part["text"] for part in request.parts if part["type"] == "text"][-1]
         message = {"role": "assistant", "content": self.answer(question, images)}
         if body.get("tools") and not request.tool_outputs and self.calls:
@@ -235,6 +235,28 @@ def test_where_thinking_arrives(doctor, place):
     found = doctor(replace(SMALL, thinks=place))
     assert found["abilities"]["thinking"]["value"] == (place or "none")
     assert kinds(found) == ["thinking"] * (place == "everything")
+
+
+def test_a_model_that_thinks_only_about_pictures_gets_room_for_it(doctor):
+    def thinks_long(request):
+        if request.urls and request.body["max_tokens"] < 500:
+            return Say("", "length", {"reasoning_content": "Let me look."})
+        return SMALL(request)
+
+    found = states(doctor(thinks_long))
+    assert found["image"] == found["colours"] == found["edges"] == "yes"
+
+
+def test_a_mended_fault_is_a_note(compared):
+    found = compared(replace(SMALL, **DAMAGES["colours_swapped"]), SMALL)
+    assert found["code"] == 0
+    assert "Colours: no in the baseline, and now yes" in found["output"]
+
+
+def test_a_cap_beyond_the_baselines_reach_is_no_change(doctor, tmp_path):
+    capped = replace(SMALL, cap=2000)
+    doctor(capped, "--max-tokens=100", name="before")
+    assert doctor(capped, f"--baseline={tmp_path / 'before'}")["code"] == 0
 
 
 def test_the_real_cap(doctor):

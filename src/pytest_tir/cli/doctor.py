@@ -50,6 +50,6 @@ def _lines(checkup: Checkup) -> Iterator[str]:
         yield f"{TITLES[name]:<27}{ability.state:<14}{one_line(ability.text)}"
     yield ""
     if checkup.baseline:
-        yield one_line(f"{'Changed' if checkup.changed else 'No change shown'} against {checkup.baseline}.")
+        yield one_line(f"{'Changed' if checkup.changed else 'No change for the worse'} against {checkup.baseline}.")
     yield from (f"- {finding.kind}: {one_line(finding.text)}" for finding in checkup.findings)
     yield from (f"note: {one_line(note)}" for note in checkup.notes)

@@ -45,7 +45,7 @@ def changes(before: Checkup, now: Checkup) -> tuple[list[Finding], list[str]]:
     notes = [
         f"{TITLES[name].capitalize()}: {old.state} in the baseline, and now {new.state} ({new.text})."
         for name, old, new in _pairs(before, now)
-        if old.state != new.state and not new.fault
+        if old.state != new.state and new.fault not in [finding.kind for finding in found]
     ]
     return found, [*notes, f"Drift without pictures: {drift or 'not measured'}."]
 
@@ -64,8 +64,11 @@ def _then_and_now(kind: str, name: str, old: Ability, new: Ability) -> Finding:
 
 def _new_faults(before: Checkup, now: Checkup) -> Iterator[Finding]:
     for name, old, new in _pairs(before, now):
-        is_lower = isinstance(old.value, int) and isinstance(new.value, int) and new.value < 0.9 * old.value
-        if new.fault and (new.fault != old.fault or is_lower):
+        is_new = new.fault != old.fault
+        if isinstance(old.value, int) and isinstance(new.value, int):
+            # A cap above the baseline's longest reply may have been there all along.
+            is_new = new.value < old.value * (1 if is_new else 0.9)
+        if new.fault and is_new:
             yield _then_and_now(new.fault, name, old, new)
 
 

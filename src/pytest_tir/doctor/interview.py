@@ -80,6 +80,10 @@ class Interview:
             if fault.is_retried or fault.cause in (Cause.UNAUTHORIZED, Cause.NO_CREDIT, Cause.OVERLONG):
                 raise
             raise Refused(fault) from fault
+        if reply.finish_reason == "length" and not reply.text.strip() and limit == self.usual_limit < self.long_limit:
+            # Some models think only where a question calls for it.
+            self.usual_limit = self.long_limit
+            return self.converse(name, conversation, self.long_limit, logprobs)
         is_cut = reply.finish_reason == "length" and (
             not reply.text.strip() or (reply.completion_tokens or len(reply.text)) < limit
         )
