@@ -180,7 +180,7 @@ def misses(case, figures, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=2000)
-    parser.add_argument("--only", default="", help="the cases whose "drop; mode; N% changing" matches this regular expression")
+    parser.add_argument("--only", default="", help="a regular expression for cases such as: equal; one run; 30%%")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
     chosen = [(case, partial) for case in cases() if re.search(args.only, case.title) for partial in (False, True)]
