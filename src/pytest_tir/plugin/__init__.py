@@ -1,33 +1,28 @@
 """The pytest plugin. A project loads it with `pytest_plugins = ["pytest_tir.plugin"]`.
 
-Every pytest run on the machine imports this package for its entry point, so the hooks import what they need.
-
-PYTEST_DONT_REWRITE: pytest would warn that it was imported before its asserts could be rewritten.
+PYTEST_DONT_REWRITE: the entry point imports this package first, and pytest would then warn.
 """
 
 from __future__ import annotations
 
 import pytest
 
+from pytest_tir.plugin import internals, options
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    from pytest_tir.plugin.options import add_options
-
-    add_options(parser)
+    options.add_options(parser)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    """Registers the one object that fits this process."""
-    from pytest_tir.plugin import internals, options
-
+    """Registers the one object that fits this process. Each is imported here, so that only a gate pays for it."""
     if config.option.help or config.option.version or getattr(config.option, "markers", False):
         return
-    is_worker = hasattr(config, "workerinput")
     briefing = getattr(config, "workerinput", {}).get("tir")
     plugin: object
     with options.as_usage_error():
-        given = None if is_worker else options.given_values(config)
+        given = None if hasattr(config, "workerinput") else options.given_values(config)
         if briefing:
             from pytest_tir.plugin.worker import XdistWorker
 

@@ -31,10 +31,7 @@ def report_checks(config: pytest.Config, summary: Summary) -> None:
     plugins = config.pluginmanager
     # Nor do they belong in pytest's list of last failures, or count for --maxfail.
     unaware = list(filter(None, map(plugins.get_plugin, ("terminalreporter", "lfplugin", "session"))))
-    log, terminal = (
-        plugins.subset_hook_caller("pytest_runtest_logreport", unaware),
-        plugins.get_plugin("terminalreporter"),
-    )
+    log = plugins.subset_hook_caller("pytest_runtest_logreport", unaware)
     # The terminal shows an id as a path from the working folder, and `tir run` has its root elsewhere.
     here = "" if config.invocation_params.dir == config.rootpath else f"{config.invocation_params.dir.as_posix()}/"
     plugins.register(quiet := _WithoutProgress())
@@ -43,8 +40,7 @@ def report_checks(config: pytest.Config, summary: Summary) -> None:
         text: Any = {"failed": one_line(reason), "skipped": ("gate", 0, one_line(reason))}.get(outcome)
         log(report=pytest.TestReport(f"gate::{name}", location, {}, outcome, text, when))
         log(report=pytest.TestReport(f"gate::{name}", location, {}, "passed", None, "teardown"))
-        if outcome == "failed" and terminal:
-            terminal.pytest_runtest_logreport(
-                pytest.TestReport(f"{here}gate::{name}", location, {}, outcome, text, when)
-            )
+        if outcome == "failed" and (terminal := plugins.get_plugin("terminalreporter")):
+            shown = pytest.TestReport(f"{here}gate::{name}", location, {}, outcome, text, when)
+            terminal.pytest_runtest_logreport(shown)
     plugins.unregister(quiet)

@@ -11,12 +11,14 @@ from types import ModuleType
 import pytest
 from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 
+from pytest_tir.core.files import packaged_project
+
 
 def set_arguments(config: pytest.Config, args: Sequence[str]) -> None:
     config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(args))
 
 
-def early_test_paths(config: pytest.Config) -> list[str]:
+def early_paths(config: pytest.Config) -> list[str]:
     """What pytest took for test paths before it knew our options."""
     return list(config.known_args_namespace.file_or_dir)
 
@@ -28,8 +30,6 @@ def load_conftests_of(config: pytest.Config, paths: list[str] | None) -> None:
 
 
 def collect_only(config: pytest.Config, suite: Path) -> None:
-    from pytest_tir.core.files import packaged_project
-
     config.args = [str(suite)]
     # The packaged conftest.py would only load this plugin, and pytest refuses that outside its root folder.
     conftest = str(packaged_project() / "conftest.py")

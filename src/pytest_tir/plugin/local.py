@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, pairwise
 from queue import Empty, SimpleQueue
-from typing import Any
 
 import pytest
 
@@ -19,14 +18,13 @@ from pytest_tir.runner.evaluate import LocalEvaluator
 
 
 class LocalRun(Controller):
-    def __init__(self, config: pytest.Config, given: dict[str, Any]) -> None:
-        self._lines: deque[str] | None = None
-        super().__init__(config, given)
+    _lines: deque[str] | None = None
 
     def say(self, line: str) -> None:
         """Once cases run, pytest may be capturing the output, so a line waits for a gap between two."""
-        write: Callable[[str], None] = super().say if self._lines is None else self._lines.append
-        write(line)
+        if self._lines is None:
+            return super().say(line)
+        self._lines.append(line)
 
     def result_of(self, id: SampleId) -> SampleResult | None:
         return self.runner.result_of(id).result()

@@ -14,8 +14,8 @@ from pytest_tir.core.errors import UsageError
 from pytest_tir.core.files import packaged_project
 from pytest_tir.core.project import SUITE_FOLDER, project_root
 from pytest_tir.core.settings import OPTIONS, Option
-from pytest_tir.plugin.entry import project_key
 
+project_key = pytest.StashKey[Path]()
 NO_MODEL = "The TIR suite needs a model. Give --model NAME, or set tir_model in pytest's configuration file."
 # Before 9.2, pytest has no union types, and does not refuse a number in TOML where it expects a string.
 _TEXT_OR_NUMBER = str | int | float if pytest.version_tuple >= (9, 2) else "string"
@@ -32,11 +32,11 @@ def add_options(parser: pytest.Parser) -> None:
 
 
 @contextmanager
-def as_usage_error() -> Iterator[None]:
+def as_usage_error(place: str = "") -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(f"{place}{error}") from None
 
 
 def only_lists_cases(config: pytest.Config) -> bool:

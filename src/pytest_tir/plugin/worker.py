@@ -19,7 +19,6 @@ import pytest
 
 from pytest_tir import __version__
 from pytest_tir.core.control import Control
-from pytest_tir.core.errors import UsageError
 from pytest_tir.core.result import SampleResult
 from pytest_tir.core.sample import SampleId
 from pytest_tir.data.dataset import open_dataset
@@ -41,15 +40,12 @@ class XdistWorker(Cases):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
-        with as_usage_error():
-            if (version := self._briefing["version"]) != __version__:
-                raise UsageError(f"A worker has pytest-tir {__version__}, and the controller {version}.")
-            try:
-                self.dataset = open_dataset(self.settings.dataset)
-            except UsageError as error:
-                raise UsageError(f"On a worker, in {Path.cwd()}: {error}") from None
-            if self.dataset.identity.fingerprint != self._briefing["fingerprint"]:
-                raise UsageError(f"A worker has other data than the controller: {self.dataset.identity.describe()}.")
+        if (version := self._briefing["version"]) != __version__:
+            raise pytest.UsageError(f"A worker has pytest-tir {__version__}, and the controller {version}.")
+        with as_usage_error(f"On a worker, in {Path.cwd()}: "):
+            self.dataset = open_dataset(self.settings.dataset)
+        if self.dataset.identity.fingerprint != self._briefing["fingerprint"]:
+            raise pytest.UsageError(f"A worker has other data than the controller: {self.dataset.identity.describe()}.")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:

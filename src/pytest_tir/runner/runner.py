@@ -39,7 +39,6 @@ class Runner:
         self._progress, self._on_stop, self._rules = progress, on_stop, StopRules(run, most_errors)
         self._schedule: Schedule | None = None
         self._load: Counter[Evaluator] = Counter()
-        self._started: dict[TrialKey, float] = {}
         self._recorded: set[TrialKey] = set()
         self._futures: dict[SampleId, Future[SampleResult | None]] = {}
         self._changed = threading.Condition()
@@ -103,7 +102,7 @@ class Runner:
         with self._changed:
             if not self._is_closed:
                 self.stop(None, abort=True)
-                self._changed.wait_for(lambda: not self._started, _CLEAN_UP_SECONDS)
+                self._changed.wait_for(lambda: not self._load.total(), _CLEAN_UP_SECONDS)
                 self._is_closed = True
 
     def _start_thread(self, work: Callable[..., None], *args: object) -> None:
@@ -135,9 +134,8 @@ class Runner:
                 if (trial := schedule.next_trial()) is None:
                     break
                 self._load[evaluator] += 1
-                self._started[trial.key] = time.monotonic()
                 self._start_thread(self._carry_out, trial, evaluator)
-        if self.control.aborted or (not self._started and (self.control.stopping.is_set() or schedule.is_exhausted)):
+        if self.control.aborted or schedule.is_exhausted or (self.control.stopping.is_set() and not schedule.under_way):
             self._end()
 
     def _carry_out(self, trial: Trial, evaluator: Evaluator) -> None:
@@ -148,7 +146,6 @@ class Runner:
                 self._record(outcome)
             self._schedule.finished(trial, outcome.result if outcome else None)
             self._load[evaluator] -= 1
-            del self._started[trial.key]
             self._resolve(filter(self._schedule.is_settled, [trial.sample.id]))
             self._dispatch()
             self._changed.notify_all()
@@ -177,12 +174,12 @@ class Runner:
             self._futures[id].set_result(SampleResult.of(results) if results else None)
 
     def _standing(self) -> Standing:
-        oldest = min(self._started.values(), default=None)
+        oldest = min(self._schedule.under_way.values(), default=None) if self._schedule else None
         return Standing(
             results=list(self.run.results.values()),
             waiting=self._schedule.waiting if self._schedule else None,
             length_ratio=self._schedule.length_ratio() if self._schedule else 1.0,
-            under_way=len(self._started),
+            under_way=self._load.total(),
             level=sum(evaluator.capacity for evaluator in self._load),
             longest_wait=0 if oldest is None else time.monotonic() - oldest,
             silence=min(self.control.silence(role, since=oldest or 0) for role in ("endpoint", "judge")),

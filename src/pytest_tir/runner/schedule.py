@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
 from pytest_tir.core.result import Result, TrialKey
@@ -16,7 +17,7 @@ class Schedule:
     """Not thread-safe: the runner holds its lock."""
 
     def __init__(self, run: Run, samples: Sequence[Sample], can_ask_the_model: bool) -> None:
-        self.under_way: set[TrialKey] = set()
+        self.under_way: dict[TrialKey, float] = {}  # with the time at which each started
         self._run, self._can_ask_the_model = run, can_ask_the_model
         self._is_shuffled = run.settings.stop_early or run.settings.pass_early
         self._samples = sorted(samples, key=lambda sample: turn_of(sample.id)) if self._is_shuffled else list(samples)
@@ -34,12 +35,12 @@ class Schedule:
             if self._queue and (sample := self._queue.pop()).id not in self._dropped:
                 stored = self._run.results.get(TrialKey(sample.id, self._round))
                 trial = Trial(sample, self._round, stored if stored and stored.response is not None else None)
-                self.under_way.add(trial.key)
+                self.under_way[trial.key] = time.monotonic()
                 return trial
         return None
 
     def finished(self, trial: Trial, result: Result | None) -> None:
-        self.under_way.remove(trial.key)
+        del self.under_way[trial.key]
         self._attempted.add(trial.key)
         if result:
             self._queue.record(result)
