@@ -12,15 +12,14 @@ from pathlib import Path, PureWindowsPath
 import yaml
 
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.files import read_limited
 from pytest_tir.core.summary import DataIdentity, Request
-from pytest_tir.core.text import one_line, suggest
+from pytest_tir.core.text import suggest
+from pytest_tir.core.yaml_files import Entries, Mistake, mapping, read_yaml
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
 LIMIT_NAMES = ("prompt_tokens", "completion_tokens", "latency", "replies_changed", "drift")
 CONDITION_NAMES = ("judge", *Request.__struct_fields__)
 _FRACTION = "a fraction such as 0.45 or a percentage such as 45%"
-_NO_BREAK = "a no-break space, as text copied from a web page may. Replace it with a plain one."
 Floors = dict[str, float]  # by subset, and "overall"
 
 
@@ -75,75 +74,56 @@ class Thresholds:
         return None, self.floors
 
 
-class _Mistake(Exception):
-    def __init__(self, node: yaml.Node, problem: str) -> None:
-        super().__init__(f"line {node.start_mark.line + 1}: {problem}")
-
-
 def read_thresholds(path: Path) -> Thresholds:
-    try:
-        root = yaml.compose(read_limited(path, 1), yaml.SafeLoader)
-        if root is None or not root.value:
-            raise UsageError(f"{path}, line 1: the file is empty. To measure without floors, use --no-gate.")
-        return _thresholds(root, Thresholds(path))
-    except _Mistake as mistake:
-        raise UsageError(f"{path}, {mistake}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " Put a glob that starts with * in quotes." if "alias" in f"{error.context} {error.problem}" else ""
-        if error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
-            hint += f" The file holds {_NO_BREAK}"
-        raise UsageError(f"{path}, line {line}: not valid YAML ({error.problem}).{hint}") from None
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path} can't be read as text. Save it as UTF-8. {one_line(str(error))}") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply: thresholds need four levels.") from None
+    return read_yaml(path, lambda root: _thresholds(root, Thresholds(path)))
 
 
-def _thresholds(root: yaml.Node, found: Thresholds) -> Thresholds:
-    top = _mapping(root, ("dataset", "overall", "subsets", "models", "baseline", "limits", "made_under"))
+def _thresholds(root: yaml.Node | None, found: Thresholds) -> Thresholds:
+    if root is None or not root.value:
+        raise Mistake(None, "the file is empty. To measure without floors, use --no-gate.")
+    top = mapping(root, ("dataset", "overall", "subsets", "models", "baseline", "limits", "made_under"))
     if "dataset" in top:
         node = top["dataset"][1]
         if not isinstance(node, yaml.ScalarNode) or not re.fullmatch(r"tir-bench|demo|[\da-f]{16}", node.value, re.I):
-            raise _Mistake(node, "dataset must be tir-bench, demo, or the fingerprint that a summary shows.")
+            raise Mistake(node, "dataset must be tir-bench, demo, or the fingerprint that a summary shows.")
         found.dataset = node.value.lower()
     found.floors = _floors(top, found.subset_lines)
     for glob, entry in _section(top, "models").values():
-        found.models[glob.value] = _floors(_mapping(entry, ("overall", "subsets")), found.subset_lines)
+        found.models[glob.value] = _floors(mapping(entry, ("overall", "subsets")), found.subset_lines)
         if not found.models[glob.value]:
-            raise _Mistake(glob, f"the entry {glob.value!r} sets no floor.")
+            raise Mistake(glob, f"the entry {glob.value!r} sets no floor.")
     found.comparison = _comparison(_section(top, "baseline", ("false_alarm_rate", "tolerance", "margin")))
     found.limits = {name: _limit(name, *entry) for name, entry in _section(top, "limits", LIMIT_NAMES).items()}
     for name, (key, value) in _section(top, "made_under", CONDITION_NAMES).items():
         if not isinstance(value, yaml.ScalarNode):
-            raise _Mistake(key, f"{key.value} needs one value, as `tir calibrate` wrote it.")
+            raise Mistake(key, f"{key.value} needs one value, as `tir calibrate` wrote it.")
         found.made_under[name] = value.value
     return found
 
 
-def _comparison(entries: _Entries) -> Comparison:
+def _comparison(entries: Entries) -> Comparison:
     rate = _fraction(*entries["false_alarm_rate"]) if "false_alarm_rate" in entries else DEFAULT_FALSE_ALARM_RATE
     if not 1e-6 <= rate <= 0.5:
-        raise _Mistake(entries["false_alarm_rate"][1], "false_alarm_rate must be from 0.0001% to 50%.")
+        raise Mistake(entries["false_alarm_rate"][1], "false_alarm_rate must be from 0.0001% to 50%.")
     tolerance = _fraction(*entries["tolerance"]) if "tolerance" in entries else 0.0
     if tolerance == 1:
-        raise _Mistake(entries["tolerance"][1], "a tolerance of 1 is 100%, which nothing can fail. Write 1%.")
+        raise Mistake(entries["tolerance"][1], "a tolerance of 1 is 100%, which nothing can fail. Write 1%.")
     if "margin" not in entries:
         return Comparison(rate, tolerance)
     rows = ("overall", "subsets")
     node = entries["margin"][1]
-    given = _mapping(node, rows) if isinstance(node, yaml.MappingNode) else dict.fromkeys(rows, entries["margin"])
+    given = mapping(node, rows) if isinstance(node, yaml.MappingNode) else dict.fromkeys(rows, entries["margin"])
     return Comparison(rate, tolerance, *(_margin(*given[row], tolerance) if row in given else None for row in rows))
 
 
 def _margin(key: yaml.Node, node: yaml.Node, tolerance: float) -> float:
     margin = _fraction(key, node)
     if margin == 1:
-        raise _Mistake(key, "a margin of 1 is 100%, which rules out nothing. Write 1%.")
+        raise Mistake(key, "a margin of 1 is 100%, which rules out nothing. Write 1%.")
     if margin == 0:
-        raise _Mistake(key, "the margin must be above 0: no number of samples rules out every drop.")
+        raise Mistake(key, "the margin must be above 0: no number of samples rules out every drop.")
     if margin < tolerance:
-        raise _Mistake(key, "the margin is below the tolerance, so a tolerated drop could never pass.")
+        raise Mistake(key, "the margin is below the tolerance, so a tolerated drop could never pass.")
     return margin
 
 
@@ -151,7 +131,7 @@ def _limit(name: str, key: yaml.Node, node: yaml.Node) -> float:
     number, is_percentage = _number(key, node, "a number such as 0.05" if name == "drift" else _FRACTION)
     if name == "drift":
         if is_percentage:
-            raise _Mistake(key, "drift is a KL divergence in nats, such as 0.05, and no percentage.")
+            raise Mistake(key, "drift is a KL divergence in nats, such as 0.05, and no percentage.")
         return float(number)
     if name != "replies_changed" and is_percentage:
         return float(number)
@@ -159,38 +139,16 @@ def _limit(name: str, key: yaml.Node, node: yaml.Node) -> float:
         problem = (
             "100%, which nothing can fail. Write 1%" if name == "replies_changed" else "ambiguous. Write 1% or 100%"
         )
-        raise _Mistake(key, f"{key.value}: {node.value} is {problem}.")
+        raise Mistake(key, f"{key.value}: {node.value} is {problem}.")
     return _fraction(key, node)
 
 
-_Entries = dict[str, tuple[yaml.Node, yaml.Node]]
-
-
-def _mapping(node: yaml.Node, known: Collection[str] | None = None) -> _Entries:
-    if not isinstance(node, yaml.MappingNode):
-        raise _Mistake(node, "expected `key: value` lines here, with a space after each colon.")
-    entries: _Entries = {}
-    for key, value in node.value:
-        if not isinstance(key, yaml.ScalarNode):
-            raise _Mistake(key, "a key must be plain text. Put a glob in quotes.")
-        if "\xa0" in key.value:
-            # As indentation it counts for nothing, so the floor would land in another section.
-            raise _Mistake(key, f"this line holds {_NO_BREAK}")
-        name = key.value.strip().lower()
-        if name in entries:
-            raise _Mistake(key, f"{key.value!r} is given twice.")
-        if known is not None and name not in known:
-            raise _Mistake(key, f"unknown key {key.value!r}. {suggest(name, known)}")
-        entries[name] = key, value
-    return entries
-
-
-def _section(entries: _Entries, name: str, known: Collection[str] | None = None) -> _Entries:
+def _section(entries: Entries, name: str, known: Collection[str] | None = None) -> Entries:
     """A heading whose lines are all commented out is an empty section."""
-    return _mapping(entries[name][1], known) if name in entries and entries[name][1].value != "" else {}
+    return mapping(entries[name][1], known) if name in entries and entries[name][1].value != "" else {}
 
 
-def _floors(entries: _Entries, subset_lines: dict[str, int]) -> Floors:
+def _floors(entries: Entries, subset_lines: dict[str, int]) -> Floors:
     floors = {"overall": _fraction(*entries["overall"])} if "overall" in entries else {}
     for name, (key, value) in _section(entries, "subsets").items():
         floors[name] = _fraction(key, value)
@@ -203,7 +161,7 @@ def _number(key: yaml.Node, node: yaml.Node, expected: str) -> tuple[Decimal, bo
     text = node.value.strip() if isinstance(node, yaml.ScalarNode) else ""
     match = re.fullmatch(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE]-?\d{1,2})?)\s*(%?)", text[:50])
     if not match:
-        raise _Mistake(key, f"{key.value} needs {expected}, not {text[:50]!r}.")
+        raise Mistake(key, f"{key.value} needs {expected}, not {text[:50]!r}.")
     return Decimal(match[1]) / (100 if match[2] else 1), bool(match[2])
 
 
@@ -212,6 +170,6 @@ def _fraction(key: yaml.Node, node: yaml.Node) -> float:
     if number > 1:
         text = node.value.strip()
         if not is_percentage and number <= 100:
-            raise _Mistake(key, f"{key.value}: {text} is ambiguous. Write {text}% or {number / 100}.")
-        raise _Mistake(key, f"{key.value}: {text} is outside 0 to 1.")
+            raise Mistake(key, f"{key.value}: {text} is ambiguous. Write {text}% or {number / 100}.")
+        raise Mistake(key, f"{key.value}: {text} is outside 0 to 1.")
     return float(number)
