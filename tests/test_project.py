@@ -29,8 +29,9 @@ def test_values_that_are_paths(project, server, tmp_path_factory, mode, separato
 
 
 def test_options_in_the_configuration_file(project, server, monkeypatch):
+    table = "tool.pytest" if pytest.version_tuple >= (9,) else "tool.pytest.ini_options"
     project.pytester.makepyprojecttoml(
-        f'[tool.pytest]\ntir_model = "m"\ntir_api_url = "{server.url}"\ntir_dataset = "set"\ntir_limit = 2\n'
+        f'[{table}]\ntir_model = "m"\ntir_api_url = "{server.url}"\ntir_dataset = "set"\ntir_limit = 2\n'
         'tir_subsets = ["maze"]\ntir_no_stream = true\ntir_temperature = 0.5'
     )
     project.pytester.makepyfile(**{"tests/test_own": "def test_own(): pass"})
@@ -162,4 +163,4 @@ def test_installed_outside_the_checkout(pytester, server, tmp_path_factory, monk
 
 def test_tir_run_names_a_failed_check_without_a_path(project, server):
     server.reply = lambda request: ""
-    project.tir("run", *project.arguments()).stdout.fnmatch_lines(["FAILED gate::floor[[]maze[]] - *"])
+    project.tir("run", *project.arguments()).stdout.fnmatch_lines(["FAILED gate::floor[[]maze[]]*"])
