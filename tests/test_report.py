@@ -1,5 +1,7 @@
 """Text from a model in every format, and the size of the page."""
 
+import base64
+import io
 import json
 import re
 from pathlib import Path
@@ -8,12 +10,14 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from made_runs import made_result, made_summary, write_page
 from pytest_tir.core.checks import Finding
 from pytest_tir.core.result import ToolCall, Turn
 from pytest_tir.report.layout import Axis
 from pytest_tir.report.markdown import markdown_report
+from pytest_tir.report.page import pictures
 from pytest_tir.report.page.budget import Cards
 from pytest_tir.report.page.entries import ordered_entries
 from pytest_tir.report.terminal import verdict_lines
@@ -76,6 +80,25 @@ def test_a_page_of_12150_long_replies_stays_under_50_mb_with_its_regressions_who
     texts = stored_texts(page)
     assert all(old in card and new in card for card in texts[:243])
     assert all(card[-1][2].endswith("Answer: A") for card in texts[243:])
+
+
+def test_regressions_get_large_pictures_and_the_rest_small_ones_while_there_is_room(tmp_path, monkeypatch):
+    for id in range(32):
+        Image.new("RGB", (2100, 20), (id, 0, 0)).save(tmp_path / f"{id}.png")
+    before = {id: [made_result(id, 1)] for id in range(32)}
+    now = {id: [made_result(id, int(id < 5), image_1=f"{id}.png")] for id in before}
+
+    def stored_pictures():
+        page = write_page(tmp_path / "report.html", now, before, data_folder=str(tmp_path)).read_text()
+        return page, re.findall(r"data:image/jpeg;base64,[^<]+", page)
+
+    _, urls = stored_pictures()
+    widths = [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).width for url in urls]
+    assert widths == [2048] * 25 + [1024] * 2 + [256] * 5
+    monkeypatch.setitem(pictures._UP_TO, 256, sum(map(len, urls[:29])))
+    page, fewer = stored_pictures()
+    assert fewer == urls[:29]
+    assert "readable file: 3 pictures." in page
 
 
 def test_in_a_hurry_only_the_first_samples_have_texts(tmp_path):

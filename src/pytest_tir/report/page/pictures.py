@@ -16,6 +16,8 @@ PictureKey = tuple[Source, str]
 _LARGE_SAMPLES = 25
 # The bytes that all pictures may have taken once those of each size are in.
 _UP_TO = {LARGE: 8_000_000, MEDIUM: 20_000_000, SMALL: 28_000_000}
+# How the folders share that room. What one leaves goes to those after it.
+_WEIGHTS: dict[Source, int] = {"data": 6, "now": 1, "before": 1}
 
 
 def choose_pictures(
@@ -29,15 +31,16 @@ def choose_pictures(
     )
     chosen: dict[PictureKey, str] = {}
     for side, group in ((LARGE, entries[:_LARGE_SAMPLES]), (MEDIUM, regressed), (SMALL, entries)):
-        wanted = [key for key in picture_keys(group) if key not in chosen and key[0] in folders]
-        waiting = len(wanted)
-        for source, folder in folders.items():
-            if names := [name for own, name in wanted if own == source]:
-                # Shared by count, so that the questions' pictures leave room for the tools'.
-                budget = (_UP_TO[side] - sum(map(len, chosen.values()))) * len(names) // waiting
-                found = previews(folder, names, side, budget, cached_only, hashes if source == "data" else None)
-                chosen |= {(source, name): url for name, url in found.items()}
-                waiting -= len(names)
+        wanted: dict[Source, list[str]] = {}
+        for source, name in picture_keys(group):
+            if source in folders and (source, name) not in chosen:
+                wanted.setdefault(source, []).append(name)
+        for source in [source for source in _WEIGHTS if source in wanted]:
+            share = _WEIGHTS[source] / sum(_WEIGHTS[waiting] for waiting in wanted)
+            budget = int(share * (_UP_TO[side] - sum(map(len, chosen.values()))))
+            known = hashes if source == "data" else None
+            found = previews(folders[source], wanted.pop(source), side, budget, cached_only, known)
+            chosen |= {(source, name): url for name, url in found.items()}
     return chosen
 
 
