@@ -36,3 +36,12 @@ def test_the_estimate_allows_for_shorter_samples_to_come():
 
 def test_a_new_round_starts_the_estimate_afresh():
     assert ["left" in line for line in lines_at((0, 100), (8, 0), (38, 900), (68, 600))] == [True, False, True]
+
+
+def test_the_estimate_allows_for_a_level_that_has_risen():
+    lines, now = [], 0
+    progress = Progress(lines.append, lambda: now)
+    progress.show(lambda: Standing([], 1128, 16, 16, 0, 0))
+    now = 8
+    progress.show(lambda: Standing([], 1000, 64, 64, 1, 0))
+    assert "about 52 s left" in lines[0]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_tir.core.result import Result
 from pytest_tir.core.text import one_line
@@ -28,13 +30,19 @@ class Standing:
         return (self.waiting or 0) + self.under_way
 
 
+class _Mark(NamedTuple):
+    elapsed: float
+    unfinished: int
+    level: int
+
+
 class Progress:
     def __init__(self, write_line: Callable[[str], None], clock: Callable[[], float] = time.monotonic) -> None:
         self._write_line, self._clock = write_line, clock
         self._last_note = float("-inf")
         self._started, self._next_line = self._clock(), float(_FIRST_LINE_SECONDS)
         self._unsaid = 0
-        self._marks: list[tuple[float, int]] = []  # the unfinished trials when the first started, and at each line
+        self._marks: list[_Mark] = []  # when the first trials started, and at each line
 
     def note(self, text: str) -> None:
         if self._clock() - self._last_note < _NOTE_SECONDS:
@@ -48,7 +56,7 @@ class Progress:
         """Call it often. It writes a line when one is due."""
         elapsed = self._clock() - self._started
         if not self._marks and (first := standing()).under_way:
-            self._marks.append((elapsed, first.unfinished))
+            self._marks.append(_Mark(elapsed, first.unfinished, first.level))
         if elapsed < self._next_line:
             return
         self._next_line = elapsed + _LINE_SECONDS
@@ -73,15 +81,17 @@ class Progress:
 
     def _seconds_left(self, now: Standing, elapsed: float) -> float | None:
         """By the pace since the latest line that lies a whole wave of replies back. None before the first reply."""
-        if self._marks and now.unfinished > self._marks[-1][1]:  # another round has opened
+        if self._marks and now.unfinished > self._marks[-1].unfinished:  # another round has opened
             self._marks.clear()
-        self._marks.append((elapsed, now.unfinished))
-        earlier = [mark for mark in self._marks if mark[1] - now.unfinished >= now.level]
-        then, unfinished = earlier[-1] if earlier else self._marks[0]
-        if unfinished == now.unfinished:
+        self._marks.append(_Mark(elapsed, now.unfinished, now.level))
+        earlier = [mark for mark in self._marks if mark.unfinished - now.unfinished >= now.level]
+        then = earlier[-1] if earlier else self._marks[0]
+        if then.unfinished == now.unfinished:
             return None
         trials = (now.waiting or 0) * now.length_ratio + now.under_way / 2
-        return trials * (elapsed - then) / (unfinished - now.unfinished)
+        # A level that has risen since then was, on the whole, halfway there.
+        level_gain = math.sqrt(max(now.level / max(then.level, 1), 1))
+        return trials * (elapsed - then.elapsed) / (then.unfinished - now.unfinished) / level_gain
 
 
 def _duration(seconds: float) -> str:
