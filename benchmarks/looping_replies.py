@@ -4,6 +4,7 @@ python benchmarks/looping_replies.py
 """
 
 import time
+from functools import cache
 from itertools import product
 
 from pytest_tir.core.sample import Sample
@@ -50,10 +51,14 @@ TURNS = [
 ]
 
 
-def seconds(kind, turn, counting):
-    repeats = range(1_000_000 // len(turn))
+@cache
+def looping(turn, counting):
     # A loop that counts its turns has no period that could be cut out.
-    response = "".join(f"{turn}{n if counting and n % 50 == 0 else ''}" for n in repeats)
+    return "".join(f"{turn * 50}{n if counting else ''}" for n in range(20_000 // len(turn)))
+
+
+def seconds(kind, turn, counting):
+    response = looping(turn, counting)
     started = time.process_time()
     scorer = kind(Question(PROMPT, 9, "word_search"))
     if answer := extract(scorer, response).answer:

@@ -6,7 +6,6 @@ import re
 from typing import Literal
 
 _NAME = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
-_TAG_STARTS = "<◁["  # every tag starts with one of these, so other texts are spared the search
 _TAG = re.compile(
     rf"(?P<open><{_NAME}>|◁think▷|\[THINK\]|<\|begin_of_thought\|>|<\|channel\|>analysis|<\|channel>thought)"
     rf"|</{_NAME}>|◁/think▷|\[/THINK\]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>|<channel\|>",
@@ -14,15 +13,20 @@ _TAG = re.compile(
 )
 
 
+def _may_hold_a_tag(text: str) -> bool:
+    """Far quicker than the search for a whole tag."""
+    return "<" in text or "◁" in text or ("[" in text and "think]" in text.lower())
+
+
 def place_of_thinking(text: str) -> Literal["tags", "closing_tag"] | None:
     """A text that closes a block without opening it shows that the chat template opened it."""
-    first = _TAG.search(text)
+    first = _may_hold_a_tag(text) and _TAG.search(text)
     return None if not first else "tags" if first["open"] else "closing_tag"
 
 
 def split_thinking(text: str) -> tuple[str, str]:
     """Returns the thinking and the response."""
-    if not any(sign in text for sign in _TAG_STARTS):
+    if not _may_hold_a_tag(text):
         return "", text
     thinking: list[str] = []
     response: list[str] = []

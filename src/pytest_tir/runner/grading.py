@@ -25,6 +25,8 @@ from pytest_tir.scoring.grade import (
 )
 from pytest_tir.scoring.user_scorers import UserScorer, load_user_scorers
 
+_SPOT_CHECKS = 200
+
 
 @dataclass(frozen=True)
 class Grader:
@@ -73,12 +75,14 @@ class Grader:
         )
 
     def regraded(self, results: Iterable[Result], stored_by: Setup) -> list[Result]:
-        """Today's grades, made anew only where they can differ: a user's scorer has no version that would tell."""
+        """Today's grades. A large run keeps its own if their version is today's and a spot check bears that out."""
+        stored = list(results)
         is_current = stored_by.scorer_version == SCORER_VERSION and self == self.with_judge_of(stored_by)
-        return [
-            result if is_current and result.scorer not in self.user_scorers else self.graded(result)
-            for result in results
-        ]
+        is_current = is_current and all(
+            self.graded(each) == each for each in stored[:: len(stored) // _SPOT_CHECKS or 1]
+        )
+        # A user's scorer has no version.
+        return [each if is_current and each.scorer not in self.user_scorers else self.graded(each) for each in stored]
 
 
 def graded_together(results: Sequence[Result], setup: Setup) -> list[Result]:
