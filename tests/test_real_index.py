@@ -86,6 +86,23 @@ def test_silence_and_echoes_score_nothing(samples, form):
     assert [s.name for s in samples if grade_by_rules(s, form.format(prompt=s.prompt), "stop").score] == []
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "**Option {right} is the closest fit.** The picture is small, so option {other} may seem right too.",
+        "I enlarged the picture.\n\nHence {right} is my choice, since {other} does not fit.",
+        "{other} looked likely at first. On a closer look it is {right}.",
+        "I would go with **{right}**. Some could argue for {other}, so this is not certain.",
+    ],
+)
+def test_a_remark_about_another_option_is_never_the_answer(samples, form):
+    def response(sample):
+        return form.format(right=sample.answer, other="B" if sample.answer == "A" else "A")
+
+    choices = [sample for sample in samples if rule_name(sample) == "choice" and len(sample.answer) == 1]
+    assert [s.name for s in choices if grade_by_rules(s, response(s), "stop").score != 1] == []
+
+
 def test_all_options_are_parsed(samples):
     choices = [(s, question_of(s)) for s in samples if rule_name(s) == "choice"]
     assert len(choices) == 666

@@ -162,7 +162,10 @@ class Choices(Choice):
 
     def accepts(self, reference: str) -> bool:
         letters = self._meant(reference)
-        return bool(self.question.options) and 1 < len(letters) == len(set(letters) & self.letters)
+        has_options = (
+            self.question.options or "," in reference or re.search(r"\bA(?:, B|-[B-H])\b", self.question.prompt)
+        )
+        return bool(has_options) and 1 < len(letters) == len(set(letters) & self.letters)
 
     def find(self, text: str) -> list[Mention]:
         runs = [
