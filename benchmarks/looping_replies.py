@@ -46,6 +46,7 @@ TURNS = [
     "D, ",
     "A is the ",
     "1 + ",
+    "B only only only ",
     "two of the cats, so 3. ",
     "Answer: there are 1 and 2 or 3, not 4, but 5 cats\n",
 ]

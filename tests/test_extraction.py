@@ -266,6 +266,10 @@ def test_the_strategy_that_fired_is_named():
     assert [extract(TILT, r).strategy for r in responses] == ["bare", "stated", "opening", "concluded", "emphasised"]
 
 
+def test_a_run_of_adverbs_after_an_option_is_read_to_its_end():
+    assert extract(TILT, "B " + "only " * 60).answer == "B"
+
+
 @pytest.mark.parametrize("loop", ["again ", "1, ", "\\boxed{", "**", "A", "<think></think>", "(((", "row 1 ", "\n"])
 def test_an_answer_before_a_megabyte_of_looping_is_found(loop):
     response = "Some working. " * 2000 + "\nFinal answer: C\n\nDone. " + loop * (1_000_000 // len(loop))

@@ -18,7 +18,7 @@ _CUES = {
         r"|match(?:es|ing)|correspond(?:s|ing) to|leav(?:es|ing)|go(?:ing)? with|so (?:it is|it's|that's)|最接近的?是?"
         r"|对应)(?: (?:it's|it is|about|around|only|option|choice))*[ *(\"]*(?:选项 ?)?@",
         r"@(?:[):.*][^—]*(?:—| - )|[.):]\** (?:this|it)(?: path| one)?)?(?:[ *):,-]|\([^()]*\))*(?:(?:is|are|seems"
-        r"|looks|appears|remains|would|must|to|be|the|my|only|one|that|which|this|\w+ly)\b[ *]*)*(?:correct"
+        r"|looks|appears|remains|would|must|to|be|the|my|one|that|which|this|\w+ly)\b[ *]*){0,6}(?:correct"
         r"|right(?! (?!and|because)[a-z])|best|closest|nearest|answer|valid|fits|matches|works|reaches|succeeds|solves"
         r"|leads out|mo(?:re|st) (?:likely|probable|plausible|accurate))\b",
         r"@选?项?是?(?:正确|符合|最接近)|@[^✗❌]*[✓✔✅←]",
@@ -137,7 +137,7 @@ def _read(text: str, scorer: Scorer, is_stated: bool = False, is_edge_line: bool
     if is_edge_line and (value := scorer.read_alone(text)):
         yield value, holding(alone=True, emphasised="**" in text)
         return
-    mentions = ends(scorer.offered(text, is_stated), 6)
+    mentions = ends(scorer.offered(text, is_stated), 4)
     if declined := REJECTS_THE_OPTIONS.search(text) or GIVES_UP.search(text):
         # A sentence may decline and then answer after all, or the other way round.
         turn = re.compile(r"[,;] (?:but|so|however|and|the|I|my)\b|, ?[但所]").search(text, declined.end())

@@ -11,7 +11,9 @@ from typing import TypeVar
 from pytest_tir.scoring.cleaning import BOX_CLOSE, BOX_OPEN, CALL
 
 MAX_PASSAGE_LENGTH = 1500
-MAX_PASSAGES = 40
+MAX_PASSAGES = 30
+MAX_MARKERS = 10
+MAX_MENTIONS = 12  # at each end of a passage
 _Item = TypeVar("_Item")
 
 
@@ -83,7 +85,7 @@ def content_words(text: str) -> list[str]:
     return [re.sub(r"(?<=\w\w\w)(?:ing|ed|es|e|s)$", "", word) for word in words if word not in _FUNCTION_WORDS]
 
 
-def ends(items: list[_Item], count: int) -> list[_Item]:
+def ends(items: list[_Item], count: int = MAX_MENTIONS) -> list[_Item]:
     return items if len(items) <= 2 * count else items[:count] + items[-count:]
 
 
@@ -162,7 +164,7 @@ class Response:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        markers = list(_MARKER.finditer(self.text))[-MAX_PASSAGES:]
+        markers = list(_MARKER.finditer(self.text))[-MAX_MARKERS:]
         found = [self._statement(marker) for marker in markers if not self._is_hypothetical(marker)]
         for index, (last, this) in enumerate(pairwise(found), 1):
             # After an "or", or on the next line under the same words.

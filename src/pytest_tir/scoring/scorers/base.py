@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from pytest_tir.core.sample import Sample
-from pytest_tir.scoring.passages import Response, Statement, cue
+from pytest_tir.scoring.passages import Response, Statement, cue, ends
 from pytest_tir.scoring.question import Question
 
 # A passage that says there is no single answer. It is ranked like any answer.
@@ -73,7 +73,7 @@ class Scorer(ABC):
         """Those that the text neither rejects nor gives as an example."""
         kept: list[Mention] = []
         example_end = -9
-        for mention in self.find(text):
+        for mention in ends(self.find(text)):
             context = around(text, mention, 50)
             if _EXAMPLE.search(context) or text[example_end : mention.start][:6] in (",", ", ", ", or "):
                 example_end = mention.end

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
 from pytest_tir.scoring.numerals import find_numbers
-from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, cue
+from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, cue, ends
 from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, around, holding
 from pytest_tir.scoring.scorers.yes_no import restated
 
@@ -74,7 +74,7 @@ class Choice(Scorer):
         return patterns, numbers
 
     def find(self, text: str) -> list[Mention]:
-        texts = self._find_texts(text)
+        texts = ends(self._find_texts(text))
         letters = [m for m in self._find_letters(text) if not any(t.start <= m.start < t.end for t in texts)]
         # In "B. 30°" and in "30° (B)" the text belongs to the letter. In the first, the letter decides.
         merged: list[Mention] = []
@@ -90,7 +90,7 @@ class Choice(Scorer):
 
     def _find_letters(self, text: str) -> list[Mention]:
         found = []
-        for match in _LETTER.finditer(_MOVES.sub(lambda moves: "_" * len(moves[0]), text)):
+        for match in ends(list(_LETTER.finditer(_MOVES.sub(lambda moves: "_" * len(moves[0]), text)))):
             letter = Mention(match[0].upper(), *match.span())
             context = around(text, letter, 20)
             may_be_a_word = match[0] == "I" or (match[0] == "A" and not re.search(r"[a-z,] \**@", context))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
 from pytest_tir.scoring.numerals import CARDINAL, CHINESE, INDEX, ORDINAL, find_numbers, spelled_value
-from pytest_tir.scoring.passages import Response, cue
+from pytest_tir.scoring.passages import Response, cue, ends
 from pytest_tir.scoring.scorers.base import Mention, Scorer, around, clause_around, holding
 from pytest_tir.scoring.units import unit_at
 
@@ -30,7 +30,7 @@ _CUES = {
     "result": cue(
         r"(?:\b(?:is|are|was|were|be|equals?|equal to|reads?|shows?|gives?|gets?|us|of about|counte?d?|see|found|find"
         r"|spotted|has|contains?|appears?|occurs?|takes?|indicat\w+|measures?|at|point\w* to|is on the|reaches"
-        r"|reading of)|'s|[=≈→为是有:])(?: (?:about|around|only|just|thus|then|\w+ly|closest to))*[ *~£€¥]*@"
+        r"|reading of)|'s|[=≈→为是有:])(?: (?:about|around|just|thus|then|\w+ly|closest to)){0,4}[ *~£€¥]*@"
     ),
     "calculated": cue(r"[-+*/x÷] ?\(?\d[^,;:]*[=≈][ *]*@"),
     "total": cue(
@@ -108,7 +108,7 @@ class Number(Scorer):
 
     def find(self, text: str) -> list[Mention]:
         """An ordinal is a label, unless the question asks for one."""
-        found = [m for m in find_numbers(text) if not _NO_QUANTITY.search(around(text, m, 12))]
+        found = [m for m in ends(find_numbers(text)) if not _NO_QUANTITY.search(around(text, m, 12))]
         found = [
             m for m in found if text[m.start : m.end].lower() != "one" or not _PRONOUN_ONE.search(around(text, m, 9))
         ]
