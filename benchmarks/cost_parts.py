@@ -54,7 +54,6 @@ def batching(other):
     server = (2, "--slots=128")
     return [
         Case("default", ours(), small(), server),
-        Case("default, mixed files, cold", ours(), mixed(), server, rounds=1, is_cold=True),
         Case("Inspect AI's default", inspect(), small(), server, rounds=1),
         Case("16 in flight", fixed(16), small(), server, rounds=1),
         Case("EvalScope's default", evalscope(), small(), server, rounds=1),
@@ -112,7 +111,8 @@ def peers(other):
 def scale(other):
     return [
         Case("1,215 small images", ours(), small(), is_warmed=True),
-        Case("12,150 small images", ours(), small(12150), is_warmed=True),
+        Case("12,150 small images", ours(), small(12150), rounds=1, is_warmed=True),
+        Case("128 slots, mixed files, cold", ours(), mixed(), (2, "--slots=128"), rounds=1, is_cold=True),
         Case("10 s replies, 50 tokens a second each", ours(), small(), (10, "--token-rate=50"), rounds=1),
     ]
 

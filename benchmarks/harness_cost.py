@@ -61,13 +61,17 @@ def targets(runs):
     def to_ideal(part, case):
         return lambda: median(part, case) / median(part, case, "ideal")
 
+    def gain_over(case):
+        """Over the least time that its requests in flight allow, so that a busy machine can't flatter us."""
+        return lambda: median("batching", case, "ideal") / median("batching", "default")
+
     def to_best_level(part):
         levels = [case for name, case in runs if name == part and case != "default"]
         return lambda: median(part, "default") / min(median(part, level) for level in levels)
 
     return [
-        ("128 slots: times as fast as 16 in flight", ratio("batching", "16 in flight", "default"), "at least", 4),
-        ("128 slots: times as fast as EvalScope", ratio("batching", "EvalScope's default", "default"), "at least", 8),
+        ("128 slots: times as fast as 16 in flight", gain_over("16 in flight"), "at least", 4),
+        ("128 slots: times as fast as EvalScope", gain_over("EvalScope's default"), "at least", 8),
         ("128 slots: times as fast as Inspect AI", ratio("batching", "Inspect AI's default", "default"), "above", 1),
         ("4 slots: most in flight", lambda: max(run["in flight"] for run in runs["slots", "default"]), "at most", 48),
         ("4 slots: time against the best fixed level", to_best_level("slots"), "at most", 1.15),
