@@ -16,7 +16,7 @@ def lines_at(*moments, length_ratio=1.0):
     return lines
 
 
-@pytest.mark.parametrize(("waiting", "left"), [(168, "20 s"), (2968, "5 min"), (71968, "2.0 h")])
+@pytest.mark.parametrize(("waiting", "left"), [(136, "20 s"), (2936, "5 min"), (71936, "2.0 h")])
 def test_the_line_shows_the_level_and_the_time_left(waiting, left):
     [line] = lines_at((0, None), (3, waiting + 50), (8, waiting))
     assert f", about {left} left; concurrency 64; waiting for 64 of the replies" in line
@@ -27,11 +27,11 @@ def test_there_is_no_estimate_before_the_first_reply():
 
 
 def test_the_estimate_follows_the_latest_pace():
-    assert "about 10 s left" in lines_at((0, 1000), (8, 999), (38, 968), (68, 218))[-1]
+    assert "about 10 s left" in lines_at((0, 1000), (8, 999), (38, 936), (68, 186))[-1]
 
 
 def test_the_estimate_allows_for_shorter_samples_to_come():
-    assert "about 13 s left" in lines_at((0, 1080), (8, 1000), length_ratio=0.1)[0]
+    assert "about 16 s left" in lines_at((0, 1080), (8, 1000), length_ratio=0.1)[0]
 
 
 def test_a_new_round_starts_the_estimate_afresh():
@@ -44,4 +44,4 @@ def test_the_estimate_allows_for_a_level_that_has_risen():
     progress.show(lambda: Standing([], 1128, 16, 16, 0, 0))
     now = 8
     progress.show(lambda: Standing([], 1000, 64, 64, 1, 0))
-    assert "about 52 s left" in lines[0]
+    assert "about 53 s left" in lines[0]

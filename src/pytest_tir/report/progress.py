@@ -84,11 +84,11 @@ class Progress:
         if self._marks and now.unfinished > self._marks[-1].unfinished:  # another round has opened
             self._marks.clear()
         self._marks.append(_Mark(elapsed, now.unfinished, now.level))
-        earlier = [mark for mark in self._marks if mark.unfinished - now.unfinished >= now.level]
+        earlier = [mark for mark in self._marks if mark.unfinished - now.unfinished >= max(mark.level, 1)]
         then = earlier[-1] if earlier else self._marks[0]
         if then.unfinished == now.unfinished:
             return None
-        trials = (now.waiting or 0) * now.length_ratio + now.under_way / 2
+        trials = (now.waiting or 0) * now.length_ratio + now.under_way
         # A level that has risen since then was, on the whole, halfway there.
         level_gain = math.sqrt(max(now.level / max(then.level, 1), 1))
         return trials * (elapsed - then.elapsed) / (then.unfinished - now.unfinished) / level_gain
