@@ -84,7 +84,7 @@ def test_an_unfit_baseline_is_refused_before_any_request(project, server, mode, 
 
 def test_a_baseline_on_other_data_is_refused_even_when_settings_may_differ(project, base):
     assert project.run("--baseline=base", "--max-tokens=9", "--allow-different-settings").ret == 0
-    write_dataset(project.data, 89)
+    write_dataset(project.data, [record(id) for id in range(101, 113)])
     assert "is on other data" in output(
         project.run("--baseline=base", "--allow-different-settings", "--run-dir", "new")
     )
