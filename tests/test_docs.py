@@ -14,7 +14,7 @@ from support import ROOT, answer_of, output, program, write_dataset
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a machine or a server of another kind. Their own tests run them, as one does the walk-through of data.md.
-ELSEWHERE = ("--tx ssh=", "--tools hosted", "--dataset my-data")
+ELSEWHERE = ("--tx ssh=", "--tools hosted")
 STORED_RUN = re.compile(r"tir-runs/[A-Z]+|runs/v\d|tir-baseline|RUN")
 
 
@@ -23,7 +23,7 @@ def blocks(text, language):
 
 
 def sections():
-    for page in PAGES:
+    for page in (page for page in PAGES if page.name != "data.md"):
         for section in re.split(r"^##+ ", page.read_text(), flags=re.MULTILINE):
             lines = [line for block in blocks(section, "sh") for line in block.replace("\\\n", "").splitlines()]
             commands = [line for line in lines if line.startswith(("tir ", "pytest "))]

@@ -79,6 +79,7 @@ def test_a_real_refusal_scores_zero_and_keeps_the_servers_words(project, server,
         (error(500, "Context size has been exceeded."), "error"),
         (error(503, "No replica with a context length of 32768 tokens is ready"), "error"),
         (error(400, "The context window service is restarting"), "error"),
+        (error(400, "Too many tokens this minute: used 31000 tokens of 30000."), "error"),
         (error(400, "Too long.", code="context_length_exceeded"), "truncated"),
         (error(400, "This model's maximum context length is 8192 tokens. Your request has 9000."), "truncated"),
     ],
@@ -254,6 +255,16 @@ def test_too_many_images_names_the_servers_flag(project, server, message):
         (400, "The request exceeded the allowed time", Cause.REJECTED),
         (403, "The request body is too large for your plan", Cause.REJECTED),
         (500, "could not allocate the context window", Cause.TRANSIENT),
+        (413, "Request too large for model m on tokens per minute (TPM): Limit 6000, Requested 8000", Cause.REJECTED),
+        (400, "CUDA out of memory while processing image: tensor too large", Cause.TRANSIENT),
+        (400, "Timeout while downloading image: exceeded the time limit", Cause.TRANSIENT),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 33000. Given: 900 and 32768", Cause.CONTEXT_OVERFLOW),
+        (
+            400,
+            "The prompt (length 9000) is longer than the maximum model length of 8192. The number of image tokens "
+            "depends on the number of images, and possibly their aspect ratios.",
+            Cause.CONTEXT_OVERFLOW,
+        ),
         (400, "At most 0 image(s) may be provided", Cause.REJECTED),
         (500, "request (9009 tokens) exceeds the available context size (4096 tokens)", Cause.CONTEXT_OVERFLOW),
     ],
@@ -382,3 +393,43 @@ def test_an_image_that_ollama_drops_without_a_word_is_an_error(project, server):
     server.reply = ollama
     result = project.run()
     assert (result.ret, statuses(), "OLLAMA_CONTEXT_LENGTH" in output(result)) == (2, {"correct": 11, "error": 1}, True)
+
+
+def test_one_refusal_of_the_size_changes_no_picture(project, server):
+    Image.new("RGB", (800, 600)).save(project.data / "data/maze/1.png")
+    server.reply = lambda r: Raw(413) if server.asked.count(r.id) == 1 else answer_of(r.id)
+    assert (project.run().ret, read_results("run")[1]["shrunk"]) == (0, [])
+
+
+def whole(choice, prompt_tokens=90, **envelope):
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": 0}
+    return Raw(200, {"choices": [{"finish_reason": "stop"} | choice], "usage": usage} | envelope)
+
+
+def test_an_empty_reply_is_scored_only_where_the_model_gave_it(project, server):
+    empty = {"message": {"content": ""}}
+    replies = {
+        1: whole(empty, prompt_tokens=0),
+        2: whole(empty | {"finish_reason": "tool_calls"}),
+        3: whole(empty | {"finish_reason": "length"}),
+        4: whole({"text": "A"}),
+        5: whole(empty, base_resp={"status_code": 1013, "status_msg": "internal error"}),
+        6: whole(empty | {"native_finish_reason": "error"}),
+        7: Raw(200, event({"content": "Hm"}) + b'error: {"message": "died"}\n\n' + event(finish="stop") + DONE),
+        8: whole(empty),
+    }
+    server.reply = lambda r: replies.get(r.id, answer_of(r.id))
+    project.run("--retries=0")
+    assert [scores("run")[id][0] for id in replies] == ["error"] * 7 + ["no_answer"]
+
+
+def test_a_second_choice_is_no_part_of_the_reply(server):
+    other = b'data: {"choices": [{"index": 1, "delta": {"content": "7"}, "finish_reason": "length"}]}\n\n'
+    server.reply = lambda r: Raw(200, event({"content": "12"}) + other + event(finish="stop"))
+    assert ask(server.url).text == "12"
+
+
+def test_failed_attempts_count_against_the_budget(project, server):
+    failed = Raw(200, event({"content": "Hm"}, "error", usage={"prompt_tokens": 100, "completion_tokens": 5000}))
+    server.reply = lambda r: failed if server.asked.count(r.id) == 1 else answer_of(r.id)
+    assert (project.run("--token-budget=10000", "--concurrency=1").ret, project.saved()) == (2, 2)

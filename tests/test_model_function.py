@@ -28,6 +28,9 @@ def raises(messages):
 def exits(messages):
     return __import__("sys").exit(0) if "Sample 4:" in str(messages) else answer(messages)
 
+def leaks(messages):
+    raise RuntimeError(__import__("os").environ["TIR_API_KEY"])
+
 def forgets(messages):
     return None if "Sample 4:" in str(messages) else answer(messages)
 """
@@ -69,3 +72,9 @@ def test_run_takes_a_functions_name_and_says_so_when_given_the_function(run):
         pytest_tir.run(model=answer_of)
     summary = pytest_tir.run(model_function="my_model:answer", dataset="set")
     assert (type(summary), summary.verdict) == (pytest_tir.Summary, "pass")
+
+
+def test_a_key_in_a_functions_error_is_masked(run, monkeypatch):
+    monkeypatch.setenv("TIR_API_KEY", "key-in-variable")
+    said = output(run("leaks"))
+    assert ("RuntimeError('[redacted]')" in said, "key-in-variable" in said) == (True, False)

@@ -139,3 +139,19 @@ def test_max_time_cuts_off_requests(project, server, mode):
     result = project.run(*mode, "--max-time=3")
     assert result.ret == 2
     assert "--max-time (3 s) was reached" in output(result)
+
+
+def test_a_reply_is_saved_before_the_judge_is_asked(project, server, start_server, mode):
+    judge = start_server()
+    judge.reply = judge.hang
+    judged = ("--limit=1", "--no-gate", "--judge-model=j", "--judge-strategy=llm", "--judge-api-url", judge.url)
+    with project.start(*mode, *judged) as process:
+        wait_until(lambda: len(judge.asked) >= (2 if mode else 3))
+        os.killpg(process.pid, signal.SIGKILL)
+    judge.reply = lambda r: answer_of(r.id)
+    assert (project.run(*judged, "--resume", "run").ret, sorted(server.asked)) == (0, [1, 2, 3])
+
+
+def test_a_run_is_not_its_own_baseline(project):
+    project.run()
+    assert "its own baseline" in output(project.run("--resume", "run", "--baseline", project.path / "run"))

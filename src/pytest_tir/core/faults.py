@@ -33,6 +33,7 @@ class Fault(SampleError):
         """`wait` is the server's hint in seconds. `is_certain` means that the cause rests on more than wording."""
         super().__init__(f"HTTP {status}: {detail}" if status else detail)
         self.cause, self.detail, self.status, self.wait, self.is_certain = cause, detail, status, wait, is_certain
+        self.tokens = 0  # what the server says that the failed attempt cost
 
     @property
     def is_retried(self) -> bool:

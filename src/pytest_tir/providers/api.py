@@ -24,12 +24,14 @@ class Connection:
     model: str
     endpoint: Endpoint | None = None  # None for a model in this process
     function: str | None = None  # that model, as module:function
+    function_keys: tuple[str, ...] = field(default=(), repr=False)  # it may use these, and quote them in an error
     form: RequestForm = field(default_factory=RequestForm)
     timeout: float = 3600.0
     retries: int = 12
     wait: float = 0.0  # the server may be away for this long
     served_model: str | None = None  # every reply that names a model must name this one
     needs_finish_reason: bool = True  # False only for a server that is known to give none
+    counts_tokens: bool = False  # as the first requests showed
 
     @property
     def address(self) -> str:
@@ -37,7 +39,7 @@ class Connection:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return self.endpoint.secrets if self.endpoint else ()
+        return self.endpoint.secrets if self.endpoint else self.function_keys
 
 
 class ModelApi(Protocol):

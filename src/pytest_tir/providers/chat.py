@@ -83,7 +83,7 @@ def _wire_call(call: ToolRequest, received: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None], turn: int) -> Reply:
-    streamed, whole = StreamedMessage(), None
+    streamed, whole, has_message = StreamedMessage(), None, False
     finish: FinishReason | None = None
     envelope: dict[str, Any] = {}
     logprobs: list[TokenChoices] = []
@@ -92,6 +92,7 @@ def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None]
         if (choice := _first_choice(event)) is None:
             continue
         delta, message = (choice[name] if isinstance(choice.get(name), dict) else None for name in ("delta", "message"))
+        has_message = has_message or (delta, message) != (None, None)
         if delta is not None and (streamed or not message):
             streamed.add(delta)
             if any(value for name, value in delta.items() if name != "role"):
@@ -101,7 +102,9 @@ def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None]
         if form.logprobs and isinstance(choice.get("logprobs"), dict) and len(logprobs) < LOGPROB_TOKENS:
             logprobs += token_choices(choice["logprobs"].get("content"))
         if reason := choice.get("finish_reason"):
-            meaning = _meaning_of(str(reason), message or delta or {})
+            # OpenRouter passes on the upstream server's own reason beside its own.
+            native = choice.get("native_finish_reason")
+            meaning = _meaning_of(str(native if native in ("error", "abort") else reason), message or delta or {})
             # A gateway may add a "stop" of its own after the server's "length".
             if not finish or meaning != "stop":
                 finish, envelope["finish"] = meaning, reason
@@ -110,7 +113,8 @@ def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None]
             finish = "length"
             break
     message = whole or streamed.joined()
-    if not (finish or (message and (events.saw_done or not events.is_stream))):
+    has_ended = finish or (message and (events.saw_done or not events.is_stream))
+    if not has_ended or not (has_message or finish == "content_filter"):
         raise Fault(Cause.TRANSIENT, "The reply broke off before its end, or was empty.")
     return _reply_of(message, finish, envelope, logprobs[:LOGPROB_TOKENS], turn)
 
@@ -118,12 +122,13 @@ def _read_reply(events: Events, form: RequestForm, on_tokens: Callable[[], None]
 def _first_choice(event: dict[str, Any]) -> dict[str, Any] | None:
     if "choices" not in event and event.keys() & {"detail", "message", "code"}:
         raise fault_of(200, {}, event)
-    choices = event.get("choices")
-    if not isinstance(choices, list) or not choices or not isinstance(choices[0], dict):
-        return None
-    if choices[0].get("error"):
-        raise fault_of(200, {}, choices[0]["error"])
-    return choices[0]
+    if isinstance(status := event.get("base_resp"), dict) and status.get("status_code"):  # MiniMax's errors
+        raise fault_of(200, {}, status)
+    choices = event["choices"] if isinstance(event.get("choices"), list) else []
+    first = next((choice for choice in choices if isinstance(choice, dict) and not choice.get("index")), None)
+    if first and first.get("error"):
+        raise fault_of(200, {}, first["error"])
+    return first
 
 
 def _meaning_of(reason: str, last_piece: dict[str, Any]) -> FinishReason:

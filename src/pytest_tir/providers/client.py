@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from pytest_tir.core.control import Control
@@ -52,14 +53,18 @@ class Client:
     def close(self) -> None:
         self._api.close()
 
-    def request(self, conversation: Conversation, form: RequestForm, is_first: bool = False) -> Reply:
+    def request(
+        self, conversation: Conversation, form: RequestForm, is_first: bool = False, wasted: list[int] | None = None
+    ) -> Reply:
         """A reply that the server finished. Raises Fault, EndpointGone or Stopped.
 
         `is_first` marks a request before the samples, which gives up quickly on a server that is not there.
+        The tokens of each failed attempt are added to `wasted`.
         """
         role, expected = self.connection.role, self.connection.served_model
         try:
-            reply = Retrier(self.connection, self._control, is_first).call(lambda: self._attempt(conversation, form))
+            attempt = partial(self._attempt, conversation, form, [] if wasted is None else wasted)
+            reply = Retrier(self.connection, self._control, is_first).call(attempt)
         except Fault as fault:
             if is_first or fault.cause not in (Cause.UNAUTHORIZED, Cause.NO_CREDIT):
                 raise
@@ -87,7 +92,7 @@ class Client:
         except (Fault, EndpointGone):
             return []
 
-    def _attempt(self, conversation: Conversation, form: RequestForm) -> Reply:
+    def _attempt(self, conversation: Conversation, form: RequestForm, wasted: list[int]) -> Reply:
         last_tokens = float("-inf")
 
         def on_tokens() -> None:
@@ -102,6 +107,7 @@ class Client:
             try:
                 reply = self._api.generate(conversation, form, on_tokens)
             except Fault as fault:
+                wasted.append(fault.tokens)
                 was_writing = time.monotonic() - last_tokens < min(60, self.connection.timeout / 2)
                 if fault.cause is Cause.SILENT and was_writing:
                     advice = (
@@ -109,10 +115,9 @@ class Client:
                     )
                     raise Fault(Cause.OVERLONG, f"{fault} {advice}") from None
                 raise fault.saying(one_line(self._redactor.message(fault.detail), 600)) from None
-            if reply.finish_reason:
-                self._needs_finish_reason = True
-            elif self._needs_finish_reason:
-                raise Fault(Cause.TRANSIENT, "The reply ended with no finish reason, which this server gave before.")
+            if problem := self._why_unfinished(reply):
+                wasted.append((reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
+                raise Fault(Cause.TRANSIENT, problem)
             if paced:
                 paced.finished(reply.completion_tokens)
         self._control.server_answered(self.connection.role)
@@ -127,3 +132,18 @@ class Client:
             seconds=time.monotonic() - started,
             in_flight=paced.in_flight if paced else None,
         )
+
+    def _why_unfinished(self, reply: Reply) -> str | None:
+        self._needs_finish_reason |= bool(reply.finish_reason)
+        if self._needs_finish_reason and not reply.finish_reason:
+            return "The reply ended with no finish reason, which this server gave before."
+        if reply.text or reply.thinking or reply.message.calls or reply.hosted_calls or reply.refusal:
+            return None
+        # A model may well say nothing. These are the signs that it was the server which had nothing.
+        if reply.finish_reason == "tool_calls":
+            return "The reply ends for a tool call, but holds none. Check the server's tool-call parser."
+        if reply.finish_reason == "length" and reply.completion_tokens == 0:
+            return "The reply was cut off before its first token."
+        if self.connection.counts_tokens and reply.finish_reason == "stop" and not reply.prompt_tokens:
+            return "The reply is empty, and the server counted no tokens of the prompt."
+        return None

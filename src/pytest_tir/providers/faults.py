@@ -46,12 +46,17 @@ _WORDINGS = [
         (200, 500, 503),
         r"context size has been exceeded|failed to find a memory slot|process mtmd chunk",
     ),
+    # One request that is larger than a whole minute's allowance. That says nothing of its image.
     (Cause.REJECTED, (429,), r"request too large"),
-    (Cause.THROTTLED, (200, 400), r"rate.?limit|rate exceeded|quota|throttl|too many requests|tokens per min"),
+    (Cause.REJECTED, (413,), r"request too large.*tokens per"),
+    (Cause.THROTTLED, (200, 400, 413), r"rate.?limit|rate exceeded|quota|throttl|too many requests|(?:per|this) min"),
+    (Cause.TRANSIENT, _BAD_REQUEST, r"out of memory|time.?out|timed out|\bqueue|again later|please wait"),
+    (Cause.CONTEXT_OVERFLOW, _BAD_REQUEST, r"longer than the maximum model length|`inputs` tokens"),
     (
         Cause.TOO_MANY_IMAGES,
         _ANY_REFUSAL,
-        r"image count|too many images|(?:number|count) of images|(?:at most|more than|up to|only|maximum of) "
+        r"image count|too many images|number of images.{0,40}(?:exceed|limit|max)"
+        r"|(?:at most|more than|up to|only|maximum of) "
         r"(?:[1-9]\d*|one|a single) image|limit.mm.(?:data.)?per",
     ),
     (
@@ -60,7 +65,7 @@ _WORDINGS = [
         r"unexpected role .{1,20} after role|roles must alternate|expected last role|must end with a user"
         r"|only allowed for messages with role|assistant message prefill",
     ),
-    (Cause.IMAGE_TOO_NARROW, _ANY_REFUSAL, r"aspect.ratio"),
+    (Cause.IMAGE_TOO_NARROW, _ANY_REFUSAL, r"aspect.ratio\b"),
     (
         Cause.IMAGE_TOO_SMALL,
         _ANY_REFUSAL,
@@ -94,7 +99,7 @@ _STATUSES = {
     429: Cause.THROTTLED,
 }
 # vLLM, SGLang and others have no code for an overflow. They refuse with 400, and give the token counts.
-_COUNTED_OVERFLOW = re.compile(r"\d{3,}\)? tokens|(?:length|size)(?: of| is)? \(?\d{3,}")
+_COUNTED_OVERFLOW = re.compile(r"\d{3,}\)? tokens|(?:length|size|<=)(?: of| is)? \(?\d{3,}")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -116,7 +121,7 @@ def fault_of(status: int, headers: Mapping[str, str], body: Any) -> Fault:
     )
     fitting = (cause for cause, statuses, words in _WORDINGS if status in statuses and re.search(words, detail, re.I))
     cause = next(fitting, by_status)
-    is_certain = cause is Cause.CONTEXT_OVERFLOW and status == 400 and bool(_COUNTED_OVERFLOW.search(detail))
+    is_certain = cause is Cause.CONTEXT_OVERFLOW and status in (400, 422) and bool(_COUNTED_OVERFLOW.search(detail))
     return Fault(cause, detail, status, _wait_hint(headers, detail, cause), is_certain)
 
 
@@ -135,7 +140,7 @@ def _describe(body: Any, depth: int = 0) -> str:
     if isinstance(body, list):
         return " ".join(_describe(item, depth + 1) for item in body[:10])
     if isinstance(body, dict):
-        names = ("error", "detail", "message", "msg", "loc", "param", "code", "type", "metadata", "raw")
+        names = ("error", "detail", "message", "msg", "loc", "param", "status_msg", "code", "type", "metadata", "raw")
         return " ".join(_describe(body.get(name), depth + 1) for name in names if not isinstance(body.get(name), int))
     return str(body)[:8000]
 

@@ -75,7 +75,7 @@ class RequestForm:
         if self.limit is None:
             is_required = _LIMIT_FIELD.search(said) and re.search(r"required|missing", said, re.IGNORECASE)
             return replace(self, limit=DEFAULT_MAX_TOKENS // 2, limit_is_required=True) if is_required else None
-        if overflows or fault.status == 429:
+        if overflows or fault.status in (413, 429):
             # The room that is left differs from sample to sample, and the server knows it best.
             return self._with_lower_limit("") if self.limit_is_required else replace(self, limit=None)
         if _LIMIT_FIELD.search(said):

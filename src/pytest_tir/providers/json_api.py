@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -34,6 +35,7 @@ class Events:
     def __init__(self, exchange: Exchange) -> None:
         self.is_stream = False
         self.saw_done = False
+        self.usage: Any = None  # the last token counts among them
         self._exchange, self._is_finished = exchange, False
 
     def reply_is_finished(self, is_last_event: bool = False) -> None:
@@ -54,6 +56,8 @@ class Events:
                 raise Fault(Cause.TRANSIENT, f"The reply is not whole JSON: {text[:8000]}") from None
             if not isinstance(event, dict) or event.get("error"):
                 raise fault_of(200, response.headers, event)
+            envelope = event["response"] if isinstance(event.get("response"), dict) else event
+            self.usage = envelope.get("usage") or self.usage
             yield event
 
     def _chunks(self) -> Iterator[bytes]:
@@ -77,7 +81,7 @@ class Events:
             yield b"".join([start, *chunks]).decode(errors="replace")
             return
         # Some servers end on their last event, without the blank line that delivers it.
-        content = chain([start], chunks, [b"\n\n"])
+        content = chain(map(_with_error_events, chain([start], chunks)), [b"\n\n"])
         stream = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=content)
         for event in EventSource(stream).iter_sse():
             # What follows [DONE] is read only so that the connection can be used again.
@@ -88,6 +92,11 @@ class Events:
                 raise fault_of(200, {}, event.data.encode())
             elif event.data.strip() and event.event != "ping" and not self.saw_done:
                 yield event.data
+
+
+def _with_error_events(chunk: bytes) -> bytes:
+    """Older llama-servers send an error in a field of its own, which the standard says to ignore."""
+    return re.sub(rb"(?m)^error: (?=\{)", b"event: error\ndata: ", chunk) if b"error: {" in chunk else chunk
 
 
 class JsonApi:
@@ -102,7 +111,13 @@ class JsonApi:
     def post(self, route: str, fields: dict[str, Any]) -> Iterator[Events]:
         """Sends `fields`, with each Picture as its data URL. Read the events, and judge their end, inside the block."""
         with self._transport.exchange(route, JsonBody(fields), self.connection.timeout) as exchange:
-            yield Events(exchange)
+            events = Events(exchange)
+            try:
+                yield events
+            except Fault as fault:
+                names = (("prompt_tokens", "completion_tokens"), ("input_tokens", "output_tokens"))
+                fault.tokens = max(sum(filter(None, token_counts(events.usage, *pair))) for pair in names)
+                raise
 
     def list_models(self) -> list[dict[str, Any]]:
         with self._transport.exchange("models", None, _LIST_SECONDS) as exchange, suppress(LookupError, TypeError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from pytest_tir.core.faults import Cause, Fault
 from pytest_tir.core.message import Conversation, Reply
 from pytest_tir.core.picture import Picture
 from pytest_tir.core.secrets import Redactor
-from pytest_tir.core.settings import Settings
+from pytest_tir.core.settings import KEY_VARIABLES, Settings
 from pytest_tir.core.text import one_line, suggest, well_formed
 from pytest_tir.data.images import encode
 from pytest_tir.providers.api import Connection
@@ -38,7 +39,9 @@ def model_connection(settings: Settings) -> Connection:
     """As the options have it, before any request."""
     if settings.model_function:
         form = RequestForm(limit=None, temperature=None, set_by_user=frozenset({"limit"}))
-        return Connection("endpoint", "function", settings.model, function=settings.model_function, form=form)
+        keys = (settings.api_key, *map(os.environ.get, (*KEY_VARIABLES.values(), "OPENAI_API_KEY")))
+        asked = Connection("endpoint", "function", settings.model, function=settings.model_function, form=form)
+        return replace(asked, function_keys=tuple(filter(None, keys)))
     if settings.api not in HTTP_APIS:
         raise UsageError(f"--api: there is no protocol {settings.api!r}. {suggest(settings.api, HTTP_APIS)}")
     asked = Connection(
@@ -109,6 +112,7 @@ def _ask(
         connection,
         form=replace(form, most_pieces=None),
         served_model=served,
+        counts_tokens=any(reply.prompt_tokens for reply in replies),
         needs_finish_reason=any(reply.finish_reason for reply in replies),
     )
     return Probe(settled, replies, Redactor(connection.secrets).reply(well_formed(str(root))) if root else None)
@@ -167,7 +171,7 @@ def _advice(fault: Fault, client: Client) -> str:
         return "It takes no tools. Turn on the server's tool-call parser, choose a --tool-format, or leave out --tools."
     if "image" in said or "multimodal" in said or "mmproj" in said:
         return "Does this model take images?"
-    if "temperature" in said or "tokens" in said:
+    if connection.form.set_by_user & {"temperature", "limit"} and ("temperature" in said or "tokens" in said):
         return "A value that you set is never dropped: change --temperature or --max-tokens, or leave it out."
     if "stream" in said and not connection.form.stream:
         return "Leave out --no-stream."

@@ -16,6 +16,7 @@ _FEWEST_PIXELS = 128 * 128
 _FIRST_SHORTEST_SIDE, _LAST_SHORTEST_SIDE = 32, 512
 _FIRST_WIDEST_RATIO, _LAST_WIDEST_RATIO = 128, 2
 _LONGEST_ENLARGED_SIDE = 2048
+_ABOUT_SIZE = (Cause.CONTEXT_OVERFLOW, Cause.IMAGE_TOO_LARGE, Cause.IMAGE_TOO_SMALL, Cause.IMAGE_TOO_NARROW)
 _IMAGE_COUNT_ADVICE = (
     "Raise the server's limit of images in a request: --limit-mm-per-prompt in vLLM, "
     "--limit-mm-data-per-request in SGLang."
@@ -30,6 +31,7 @@ class TrialChat:
         self._is_scored = is_scored
         self.form = client.connection.form
         self.replies: list[Reply] = []
+        self.wasted: list[int] = []  # the tokens of attempts that failed
         self._client = client
         self._asked_max_pixels = self._max_pixels = max_pixels
         self._shortest_side, self._widest_ratio = 1, math.inf
@@ -37,6 +39,7 @@ class TrialChat:
         self._seen: set[Picture] = set()  # these keep their size, because the model may have named places in them
 
     def ask(self, conversation: Conversation) -> Reply:
+        has_asked_again = False
         while True:
             messages = [
                 replace(
@@ -46,7 +49,7 @@ class TrialChat:
             ]
             sent = replace(conversation, messages=messages)
             try:
-                reply = self._client.request(sent, self.form)
+                reply = self._client.request(sent, self.form, wasted=self.wasted)
             except Fault as fault:
                 if fault.cause is Cause.FILTERED:
                     return Reply(finish_reason="content_filter", refusal=str(fault))
@@ -55,6 +58,9 @@ class TrialChat:
                 # Our own token limit gives way before an image does, and comes back for a smaller image.
                 if form := self.form.for_one_trial(fault):
                     self.form = form
+                elif fault.cause in _ABOUT_SIZE and not has_asked_again:
+                    # A changed picture can change the score, so the refusal must first prove lasting.
+                    has_asked_again = True
                 elif self._refit(fault, [self.as_sent(new) for new in conversation.pictures if new not in self._seen]):
                     self.form = replace(self.form, limit=self._client.connection.form.limit)
                     self._sent = {picture: self._sent[picture] for picture in self._seen}
@@ -66,6 +72,13 @@ class TrialChat:
                 self._seen.update(conversation.pictures)
                 self.replies.append(reply)
                 return reply
+
+    @property
+    def tokens(self) -> int:
+        """All that the server has counted, failed attempts included."""
+        return sum(self.wasted) + sum(
+            (reply.prompt_tokens or 0) + (reply.completion_tokens or 0) for reply in self.replies
+        )
 
     def as_sent(self, picture: Picture) -> Picture:
         if picture not in self._sent:

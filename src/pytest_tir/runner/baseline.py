@@ -10,7 +10,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from pytest_tir.core.errors import UsageError
-from pytest_tir.core.result import Result, by_sample
+from pytest_tir.core.result import Result, Status, by_sample
 from pytest_tir.core.sample import Sample, SampleId
 from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import Request, Setup, members, request_differences
@@ -122,6 +122,12 @@ class Baseline:
 
     def notes(self, setup: Setup) -> list[str]:
         notes = list(self._data_notes)
+        trials = (result for own in self.results.values() for result in own)
+        if doubtful := sum(r.status is Status.REFUSED and not r.error and r.seconds == 0 for r in trials):
+            notes.append(
+                f"The baseline has {counted(doubtful, 'sample')} that version 0.1 took for refused "
+                "by an error's wording. If those were faults, it is too easy to match: make it anew."
+            )
         if not self.shares_judge(setup):
             notes.append("The runs had different judges, so they are compared by rules alone.")
         if changed := request_differences(self.summary.request, setup.request):

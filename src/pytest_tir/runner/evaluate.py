@@ -66,34 +66,33 @@ class LocalEvaluator:
             client.close()
 
     def evaluate(self, trial: Trial) -> Outcome | None:
-        outcome = Outcome(trial.stored or Result(**trial.sample.record(), repeat=trial.repeat, status=Status.ERROR))
-        subject = ""
+        """Asks the model or, for a stored reply, the judge."""
+        result = trial.stored or Result(**trial.sample.record(), repeat=trial.repeat, status=Status.ERROR)
+        client = self._judge if trial.stored else self._model
+        if trial.stored and not _waits_for_judge(result := self._grader.graded(result)):
+            return Outcome(result)
+        assert client
+        chat = TrialChat(client) if trial.stored else TrialChat(client, self._settings.max_pixels, is_scored=True)
         try:
-            outcome = (
-                replace(outcome, result=self._grader.graded(trial.stored)) if trial.stored else self._ask_model(trial)
-            )
-            if outcome.result.score is None and outcome.result.rule_score is not None:
-                subject = "The judge failed, and the model's reply is kept. "
-                return self._ask_judge(outcome, subject)
-            return outcome
-        except Exception as error:  # A bug of ours must not lose the reply, or show a key in a traceback's locals.
-            if isinstance(error, Stopped) and outcome.result.response is None:
-                return None
+            return self._ask_judge(result, chat) if trial.stored else self._ask_model(trial, chat)
+        except Stopped:
+            return None
+        except Exception as error:  # A bug of ours must not end the run, or show a key in a traceback's locals.
             detail = str(error) if isinstance(error, SampleError) else f"Internal error: {traceback.format_exc(-3)}"
+            subject = "The judge failed, and the model's reply is kept. " if trial.stored else ""
             message = well_formed(self._redactor.message(subject + detail))
-            return replace(
-                outcome,
-                result=replace(outcome.result, status=Status.ERROR, score=None, error=message),
+            judge_tokens = (result.judge_tokens or 0) + chat.tokens if trial.stored else None
+            return Outcome(
+                replace(result, status=Status.ERROR, score=None, error=message, judge_tokens=judge_tokens),
+                tokens=chat.tokens,
                 request_failed=isinstance(error, Fault),
                 stop_reason=message if isinstance(error, EndpointGone) else None,
             )
 
-    def _ask_model(self, trial: Trial) -> Outcome:
-        assert self._model
+    def _ask_model(self, trial: Trial, chat: TrialChat) -> Outcome:
         assert self._agent
         paths = [image_path(self._folder, name) for name in trial.sample.images]
         pictures, hashes = list(map(load_picture, paths)), list(map(file_hash, paths))
-        chat = TrialChat(self._model, self._settings.max_pixels, is_scored=True)
         trajectory = self._agent.run(chat, trial.sample.prompt, pictures)
         replies = [step.reply for step in trajectory.steps]
         turns, images = stored_turns(trial, trajectory.steps[:-1], self._redactor)
@@ -122,7 +121,8 @@ class LocalEvaluator:
             adaptations=[*chat.form.changes(), *trajectory.adaptations],
             trajectory=turns,
         )
-        return Outcome(self._graded_and_masked(result), images, result.tokens)
+        result = self._graded_and_masked(result)
+        return Outcome(result, images, result.tokens + sum(chat.wasted), waits_for_judge=_waits_for_judge(result))
 
     def _graded_and_masked(self, result: Result) -> Result:
         """No secret is stored, and no score changes for that."""
@@ -138,19 +138,20 @@ class LocalEvaluator:
             unmasked, response=response, thinking=thinking, extracted=extracted, logprobs=None, graded_unmasked=True
         )
 
-    def _ask_judge(self, outcome: Outcome, subject: str) -> Outcome:
-        assert self._judge
-        result, response = outcome.result, outcome.result.response or ""
-        prompt = judge_prompt(result, response)
-        said = TrialChat(self._judge).ask(Conversation.asking(prompt))
-        tokens = _total([said.prompt_tokens, said.completion_tokens]) or len(prompt + said.text + said.thinking) // 3
-        result = replace(result, judge_tokens=(result.judge_tokens or 0) + tokens)
-        try:
-            read_judge(result, self._redactor.reply(said.text), said.finish_reason, response)
-            result = self._grader.graded(replace(result, judge_reply=self._redactor.reply(said.text)))
-        except SampleError as error:
-            result = replace(result, error=self._redactor.message(f"{subject}{error} {said.refusal or ''}".strip()))
-        return replace(outcome, result=result, tokens=outcome.tokens + tokens)
+    def _ask_judge(self, result: Result, chat: TrialChat) -> Outcome:
+        prompt = judge_prompt(result, result.response or "")
+        reply = chat.ask(Conversation.asking(prompt))
+        if reply.refusal:
+            raise SampleError(f"Its reply was blocked: {reply.refusal}")
+        said = self._redactor.reply(reply.text)
+        read_judge(result, said, reply.finish_reason, result.response or "")
+        tokens = chat.tokens or len(prompt + reply.text + reply.thinking) // 3
+        judged = replace(result, judge_reply=said, judge_tokens=(result.judge_tokens or 0) + tokens)
+        return Outcome(self._grader.graded(judged), tokens=tokens)
+
+
+def _waits_for_judge(result: Result) -> bool:
+    return result.score is None and result.rule_score is not None
 
 
 def _total(counts: list[int | None]) -> int | None:

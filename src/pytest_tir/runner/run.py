@@ -88,6 +88,8 @@ class Run:
             raise UsageError(
                 f"Can't resume {self.folder} with --no-gate: it is gated, and that would erase its verdict."
             )
+        if settings.baseline and Path(settings.baseline).resolve() == self.folder.resolve():
+            raise UsageError(f"{self.folder} can't be its own baseline: that check could not fail.")
         if earlier.logprobs != setup.logprobs:
             raise UsageError(
                 f"Can't resume {self.folder}: it was made {'with' if earlier.logprobs else 'without'} --logprobs."

@@ -140,22 +140,26 @@ class Runner:
 
     def _carry_out(self, trial: Trial, evaluator: Evaluator) -> None:
         outcome = evaluator.evaluate(trial)
+        if outcome and outcome.waits_for_judge:
+            self._record(outcome)
+            outcome = evaluator.evaluate(Trial(trial.sample, trial.repeat, outcome.result))
         with self._changed:
             assert self._schedule
-            if outcome and not self._is_closed:
-                self._record(outcome)
+            self._record(outcome)
             self._schedule.finished(trial, outcome.result if outcome else None)
             self._load[evaluator] -= 1
             self._resolve(filter(self._schedule.is_settled, [trial.sample.id]))
             self._dispatch()
             self._changed.notify_all()
 
-    def _record(self, outcome: Outcome) -> None:
-        try:
-            self.run.record(outcome.result, outcome.images)
-        except OSError as error:
-            self.stop(f"can't write to {self.run.folder}: {error.strerror}", abort=True)
-        else:
+    def _record(self, outcome: Outcome | None) -> None:
+        with self._changed:
+            if outcome is None or self._is_closed:
+                return
+            try:
+                self.run.record(outcome.result, outcome.images)
+            except OSError as error:
+                return self.stop(f"can't write to {self.run.folder}: {error.strerror}", abort=True)
             self._recorded.add(outcome.result.key)
             if stop := self._rules.after(outcome):
                 self.stop(*stop)

@@ -48,7 +48,7 @@ class StopRules:
     def after(self, outcome: Outcome) -> Stop | None:
         is_error = outcome.result.score is None
         self._tokens += outcome.tokens
-        self._errors += is_error
+        self._errors += is_error and not outcome.waits_for_judge
         self._failures_in_a_row = self._failures_in_a_row + outcome.request_failed if is_error else 0
         if stop := self._by_evidence(outcome.result):
             return stop

@@ -27,6 +27,7 @@ class Outcome(msgspec.Struct, frozen=True):
     images: dict[str, bytes] = {}  # of the trajectory, by path in the run folder
     tokens: int = 0  # spent just now, by the model and the judge
     request_failed: bool = False
+    waits_for_judge: bool = False  # the reply is saved first, and then the trial goes on
     stop_reason: str | None = None  # where no other trial would fare better
 
 
