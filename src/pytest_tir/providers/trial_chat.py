@@ -39,6 +39,15 @@ class TrialChat:
         self._seen: set[Picture] = set()  # these keep their size, because the model may have named places in them
 
     def ask(self, conversation: Conversation) -> Reply:
+        before = self.form, self._max_pixels, self._shortest_side, self._widest_ratio, dict(self._sent)
+        try:
+            return self._ask_until_taken(conversation)
+        except Fault:
+            # None of the changes helped, and a tool loop may go on in another way.
+            self.form, self._max_pixels, self._shortest_side, self._widest_ratio, self._sent = before
+            raise
+
+    def _ask_until_taken(self, conversation: Conversation) -> Reply:
         has_asked_again = False
         while True:
             messages = [
