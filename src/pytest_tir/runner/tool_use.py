@@ -14,8 +14,8 @@ from pytest_tir.core.text import well_formed
 from pytest_tir.data.dataset import Dataset
 from pytest_tir.runner.trial import Trial
 from pytest_tir.tools.agent import Agent
-from pytest_tir.tools.trajectory import Step
 from pytest_tir.tools.format import ToolFormat
+from pytest_tir.tools.trajectory import Step
 
 
 def agent_for(settings: Settings, tool_format: ToolFormat, dataset: Dataset, control: Control) -> Agent:
