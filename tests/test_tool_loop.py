@@ -150,6 +150,17 @@ def test_the_oldest_tool_images_are_dropped_and_the_model_is_told():
     assert trajectory.adaptations == ["the oldest tool images are dropped, to send at most 3 images"]
 
 
+def test_a_request_with_too_many_bytes_loses_its_oldest_tool_images_but_never_the_newest():
+    def too_large(most):
+        return lambda conversation: len(conversation.pictures) > most and Fault(Cause.IMAGE_TOO_LARGE, "", 413)
+
+    script = Script(*[said(ZOOM)] * 3, said("B"), refuse=too_large(2))
+    newest = script.run("deepeyes").steps[-2].calls[0].output.pictures
+    assert script.asked[-1].pictures[1:] == list(newest)
+    with pytest.raises(Fault):
+        Script(said(ZOOM), said("B"), refuse=too_large(1)).run("deepeyes")
+
+
 def test_with_no_room_for_a_tool_image_the_model_is_asked_for_its_answer():
     script = Script(said(ZOOM), said("B"), refuse=too_many(1))
     assert script.run("deepeyes").steps[-1].reply.text == "B"
@@ -176,6 +187,11 @@ def test_a_fault_that_nothing_mends_is_no_score(fault, turn):
 def test_a_call_after_the_last_turn_is_not_read_as_the_answer():
     steps = Script(said(ZOOM), said(f"Wait. {ZOOM}")).run("deepeyes", max_turns=1).steps
     assert [(step.reply.text, len(step.calls)) for step in steps] == [("", 1), ("Wait.", 0)]
+
+
+@pytest.mark.parametrize(("last", "expected"), [(said(ZOOM), True), (native("adjust"), True), (said("B"), False)])
+def test_a_trajectory_says_whether_it_ends_in_a_call(last, expected):
+    assert Script(said(ZOOM), last).run("deepeyes", max_turns=1).ends_in_call is expected
 
 
 def result_of(reply, *args, **keywords):

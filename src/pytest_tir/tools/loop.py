@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from http import HTTPStatus
 from itertools import pairwise
 
 from pytest_tir.core.faults import Cause, Fault
@@ -46,6 +47,7 @@ class ToolLoop:
             [*map(self._step, transcript.turns), Step(turn.reply)],
             self._adaptations(),
             unparsed_call(f"{turn.reply.text}\n{turn.reply.thinking}") if is_left_as_text else None,
+            ends_in_call=bool(turn.requests),
         )
 
     def _ask(self) -> Turn:
@@ -77,6 +79,10 @@ class ToolLoop:
             transcript.max_pictures = len(refused.pictures) - 1
             if transcript.max_pictures == len(question) and not self._toolbox.gives_text:
                 transcript.wants_final_answer = True
+            return True
+        # A limit on the request's bytes is met by the pictures together, so the oldest makes room for the newest.
+        if fault.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and len(refused.pictures) > len(question) + 1:
+            transcript.max_pictures = len(refused.pictures) - 1
             return True
         if fault.cause is Cause.ROLE_ORDER and not transcript.needs_strict_roles:
             roles = [message.role for message in refused.messages]
