@@ -14,6 +14,7 @@ import pytest
 from PIL import Image
 
 from pytest_tir.core.control import Control
+from pytest_tir.core.errors import SampleError
 from pytest_tir.data.images import decode, encode, shrunk
 from pytest_tir.tools.code_tool import CodeTool
 from pytest_tir.tools.format import ToolFormat
@@ -22,6 +23,8 @@ from pytest_tir.tools.sandbox import Limits
 from pytest_tir.tools.session import Sandboxes
 from support import answer_of, calling, output, program, read_results, read_summary, wait_until
 
+NATIVE = ToolFormat()
+
 
 @pytest.fixture(autouse=True)
 def bubblewrap():
@@ -29,10 +32,10 @@ def bubblewrap():
 
 
 @contextmanager
-def session(hidden=(), as_sent=lambda picture: picture, **limits):
+def session(hidden=(), as_sent=lambda picture: picture, format=NATIVE, **limits):
     pictures = [encode(Image.new("RGB", (3000, 20), "red")), encode(Image.new("L", (9, 9)), "JPEG")]
     sandboxes = Sandboxes(Limits(**limits), hidden, Control())
-    with closing(CodeTool(Gallery(pictures, ToolFormat(), as_sent), ToolFormat(), sandboxes)) as tool:
+    with closing(CodeTool(Gallery(pictures, format, as_sent), format, sandboxes)) as tool:
         yield lambda code: tool.call("python", {"code": code})
 
 
@@ -92,6 +95,58 @@ def test_what_model_written_code_expects_runs_and_says_nothing_of_our_machine():
         assert "(numpy/__init__.py)" in run("from numpy import nothing").error
 
 
+def test_code_for_notebooks_and_older_libraries_runs():
+    expected = {
+        "!pip install numpy\n%pip install -q scipy\nsys.stdout.reconfigure(encoding='utf-8'); 1": "1",
+        "np.int0([1.5]).tolist(), np.NaN, np.Inf": "([1], nan, inf)",
+        "ImageOps.invert(ImageEnhance.Contrast(image_2).enhance(2)).size": "(9, 9)",
+        "font = ImageFont.truetype('arial.ttf', 20)\n"
+        "ImageDraw.Draw(image_2).textsize('ab', font=font) == font.getsize('ab') > (15, 0)": "True",
+        "canvas = plt.figure(figsize=(1, 1)).canvas; canvas.draw(); len(canvas.tostring_rgb())": "30000",
+        "from skimage.feature import greycomatrix; greycomatrix.__name__": "'graycomatrix'",
+    }
+    with session() as run:
+        assert {code: (seen := run(code)).error or seen.printed for code in expected} == expected
+
+
+def test_transparent_and_deep_images_are_shown_and_the_session_lives(run):
+    expected = {
+        "Image.new('RGBA', (2, 1))": [255, 255],
+        "Image.new('LA', (2, 1))": [255, 255],
+        "Image.fromarray(np.float32([[0.2, 1, np.nan]]))": [51, 255, 0],
+        "Image.fromarray(np.float32([[20, 100]]))": [20, 100],
+        "Image.fromarray(np.uint16([[8000, 40000]]))": [51, 255],
+        "cv2.imshow('', np.uint16([[13107, 65535]]))": [51, 255],
+    }
+    run("kept = 1")
+    assert {code: list(decode(run(code).pictures[0]).convert("L").tobytes()) for code in expected} == expected
+    assert run("kept").printed == "1"
+
+
+def test_a_printed_path_may_hold_spaces_and_brackets():
+    with session(format=ToolFormat(show_printed_paths=True)) as run:
+        for path in ("/tmp/my crop.png", "crop_(1, 2)+3.jpg", "a.png.png"):
+            assert len(run(f"image_2.save({path!r}); print('Saved to:', {path!r} + '.')").pictures) == 1
+        assert not run("print('no_image_1.png')").pictures
+
+
+def test_printed_text_is_what_a_server_can_encode(run):
+    assert run("print(chr(0xD83D))").printed == "\ufffd"
+
+
+@pytest.mark.parametrize("place", [0, -1], ids=["bubblewrap", "the kernel"])
+def test_a_session_that_the_machine_kills_is_our_error(run, place):
+    before = set(psutil.Process().children(recursive=True))
+    run("1")
+    [outermost] = set(psutil.Process().children()) - before
+    processes = [outermost, *outermost.children(recursive=True)]
+    kernel = processes[-1]
+    processes[place].kill()
+    wait_until(lambda: not kernel.is_running() or kernel.status() == psutil.STATUS_ZOMBIE)
+    with pytest.raises(SampleError, match="killed from outside"):
+        run("2")
+
+
 def test_images_and_figures_come_back(run):
     assert [p.size for p in run("image_2.show(); display(image_2)\nimage_1.crop((0, 0, 5, 5))").pictures] == [
         (9, 9),
@@ -139,6 +194,9 @@ def test_files_variables_and_servers_outside_are_out_of_reach(server, tmp_path, 
             "  try: os.write(descriptor, b'junk\\n')\n  except OSError: pass",
             "new session",
         ),
+        ("import os; os.abort()", "new session"),
+        ("import os; os.kill(os.getpid(), 9)", "PermissionError"),
+        ("import signal; signal.raise_signal(9); print('alive')", "PermissionError"),
         ("input()", "EOFError"),
     ],
 )

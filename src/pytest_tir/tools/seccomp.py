@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import errno
 import platform
+import signal
 import struct
 
 from pytest_tir.core.errors import SampleError
@@ -15,6 +16,8 @@ from pytest_tir.tools import real_user
 # name: (x86_64, aarch64)
 _CLONE, _CLONE3 = (56, 220), (435, 435)
 _SETRESUID = (117, 147)
+# A system call's numbers, and which of its arguments is the signal: kill, tkill and tgkill.
+_SIGNALLING = {(62, 129): 1, (200, 130): 1, (234, 131): 2}
 _REFUSED = {
     "fork": (57, None),
     "vfork": (58, None),
@@ -59,6 +62,10 @@ def program() -> bytes:
         (_IF_ANY_BIT, 1, 0, _CLONE_THREAD),
         refuse,
     ]
+    # SIGKILL is left to the machine, so that its doing can be told from the code's.
+    for pair, argument in _SIGNALLING.items():
+        steps += [(_LOAD, 0, 0, _NUMBER), (_IF_EQUAL, 0, 3, pair[column])]
+        steps += [(_LOAD, 0, 0, _FIRST_ARGUMENT + 8 * argument), (_IF_EQUAL, 0, 1, signal.SIGKILL), refuse]
     # The real user may change to the one that the limit on threads binds, and never back to root.
     steps += [(_LOAD, 0, 0, _NUMBER), (_IF_EQUAL, 0, 3, _SETRESUID[column]), (_LOAD, 0, 0, _FIRST_ARGUMENT)]
     steps += [(_IF_EQUAL, 1, 0, real_user.INSIDE), refuse, (_RETURN, 0, 0, _ALLOW)]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import base64
 import io
 import json
+import signal
+import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -18,7 +20,7 @@ from PIL import Image
 from pytest_tir.core.control import Control
 from pytest_tir.core.errors import SampleError
 from pytest_tir.core.picture import Picture
-from pytest_tir.core.text import clip, one_line
+from pytest_tir.core.text import clip, one_line, well_formed
 from pytest_tir.data.appearance import flatten
 from pytest_tir.data.images import encode
 from pytest_tir.tools.memory import Memory, Slots, machine_memory
@@ -85,14 +87,17 @@ class Session:
     def run(self, code: str, images: Mapping[str, Picture] = {}, seconds: float | None = None) -> Observation:
         """`images` become variables, unless the names are taken. The code is killed after `seconds` or its time limit.
 
-        If the code ends the session, `is_alive` turns false.
+        If the code ends the session, `is_alive` turns false. If the machine does, this raises SampleError.
         """
         request = {"code": code, "images": {name: _in_base64(picture) for name, picture in images.items()}}
         line, timed_out = self._exchange(request, seconds or self._limits.clock_seconds + _GRACE_SECONDS)
         try:
             return self._observation(json.loads(line))
         except _DAMAGED_REPLY:
+            was_killed = not timed_out and not line.endswith(b"\n") and self._was_killed()
             self.close()
+        if was_killed:
+            raise SampleError("The sandbox was killed from outside. The machine may have run out of memory.")
         limit = f"broke the time limit of {self._limits.clock_seconds:g} s"
         what = limit if timed_out else "crashed or ended the session"
         return Observation(error=f"Error: the code {what}. The next call gets a new session, with only the images.")
@@ -100,6 +105,13 @@ class Session:
     def close(self) -> None:
         self.is_alive = False
         self._resources.close()
+
+    def _was_killed(self) -> bool:
+        """Bubblewrap reports its child's signal as a shell does."""
+        try:
+            return self._process.wait(_GRACE_SECONDS) in (-signal.SIGKILL, 128 + signal.SIGKILL)
+        except subprocess.TimeoutExpired:
+            return False
 
     def _end_process(self) -> None:
         with suppress(BrokenPipeError), self._process:
@@ -137,7 +149,8 @@ class Session:
                 if max(image.size) > self._limits.image_side:
                     raise ValueError("The kernel sends no image this large.")
                 pictures.append(encode(flatten(image)))
-        printed, error = (clip(str(reply[key]), 2 * self._limits.output_characters) for key in ("text", "error"))
+        most = 2 * self._limits.output_characters
+        printed, error = (well_formed(clip(str(reply[key]), most)) for key in ("text", "error"))
         return Observation(printed.strip("\n").rstrip(), pictures, error.strip())
 
 

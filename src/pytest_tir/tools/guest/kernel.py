@@ -60,7 +60,7 @@ def mend_image_paths(tree: ast.Module) -> None:
 
 
 def run(code: str, namespace: dict[str, Any]) -> None:
-    code = re.sub(r"(?m)^%matplotlib.*", "", code)
+    code = re.sub(r"(?m)^(%matplotlib|[!%]pip3? install).*", "", code)
     linecache.cache["<code>"] = (len(code), None, code.splitlines(keepends=True), "<code>")
     tree = ast.parse(code, "<code>")
     notebook.import_usual_names(tree, namespace)

@@ -24,6 +24,12 @@ from .screen import Screen
 _USUAL_NAMES = {
     **{name: name for name in ("base64", "cv2", "io", "json", "math", "matplotlib", "numpy", "os", "random", "re")},
     **{"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "string": "string", "PIL": "PIL", "sys": "sys"},
+    **{name: f"PIL.{name}" for name in ("ImageDraw", "ImageEnhance", "ImageFilter", "ImageFont", "ImageOps")},
+}
+_REMOVED_FROM_NUMPY = {
+    **{"trapz": "trapezoid", "in1d": "isin", "product": "prod", "cumproduct": "cumprod", "row_stack": "vstack"},
+    **{"int0": "intp", "bool8": "bool_", "float_": "float64", "round_": "round", "alltrue": "all", "sometrue": "any"},
+    **{"NaN": "nan", "NAN": "nan", "Inf": "inf", "Infinity": "inf", "infty": "inf"},
 }
 
 
@@ -48,6 +54,11 @@ def install(screen: Screen) -> None:
         "matplotlib": lambda module: _set(module, use=_do_nothing),
         "matplotlib.backend_bases": lambda module: _adapt_figures(module, screen),
         "matplotlib.pyplot": lambda module: _set(module.cm, get_cmap=module.get_cmap),
+        "matplotlib.backends.backend_agg": _adapt_canvas,
+        "skimage.feature": lambda module: _set(
+            module, greycomatrix=module.graycomatrix, greycoprops=module.graycoprops
+        ),
+        "PIL.ImageDraw": _adapt_drawing,
         "cv2": lambda module: _adapt_opencv(module, screen),
         "numpy": _adapt_numpy,
         "numpy.random": lambda module: module.seed(0),
@@ -76,6 +87,17 @@ def _adapt_figures(backend_bases: Any, screen: Screen) -> None:
     )
 
 
+def _adapt_canvas(backend: Any) -> None:
+    def tostring_rgb(canvas: Any) -> bytes:
+        return Image.fromarray(sys.modules["numpy"].asarray(canvas.buffer_rgba())).convert("RGB").tobytes()
+
+    _set(backend.FigureCanvasAgg, tostring_rgb=tostring_rgb)
+
+
+def _adapt_drawing(drawing: Any) -> None:
+    _set(drawing.ImageDraw, textsize=lambda draw, text, font=None: draw.textbbox((0, 0), text, font)[2:])
+
+
 def _adapt_opencv(cv2: Any, screen: Screen) -> None:
     def imshow(title: str, pixels: Any) -> None:
         pixels = cv2.convertScaleAbs(pixels, alpha=255) if pixels.dtype.kind == "f" else pixels
@@ -86,7 +108,7 @@ def _adapt_opencv(cv2: Any, screen: Screen) -> None:
 
 def _adapt_numpy(numpy: Any) -> None:
     _set(numpy, int=int, float=float)
-    for removed, successor in {"trapz": "trapezoid", "in1d": "isin", "product": "prod"}.items():
+    for removed, successor in _REMOVED_FROM_NUMPY.items():
         vars(numpy).setdefault(removed, getattr(numpy, successor, None))
 
 
@@ -99,6 +121,7 @@ def _adapt_fonts(fonts: Any) -> None:
         return fonts.load_default(size) if is_missing else load(font, size, *args, **keywords)
 
     _set(fonts, truetype=truetype)
+    _set(fonts.FreeTypeFont, getsize=lambda font, text: font.getbbox(text)[2:])
 
 
 class _AfterImport:

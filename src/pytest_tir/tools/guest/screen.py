@@ -7,13 +7,16 @@ import io
 import os
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from PIL import Image
 
 _FLOOD_CHARACTERS = 5_000_000
-_IMAGE_PATH = re.compile(r"(?<![\w./-])[\w./-]{1,300}\.(?:png|jpe?g|bmp|gif|tiff?|webp)\b", re.IGNORECASE)
+_IMAGE_SUFFIX = re.compile(r"\.(?:png|jpe?g|bmp|gif|tiff?|webp)\b", re.IGNORECASE)
+_PATH_START = re.compile(r"(?<![\w./-])")
+_LONGEST_PATH = 300
 
 
 class LimitBroken(BaseException):
@@ -39,6 +42,9 @@ class Screen(io.TextIOBase):
         if self._length > _FLOOD_CHARACTERS:
             raise LimitBroken("The code printed too much output, and was stopped.")
         return len(text)
+
+    def reconfigure(self, **_: Any) -> None:
+        """Scripts call this to choose UTF-8, which is what they have."""
 
     def close(self) -> None:
         """Code that closes sys.stdout must not silence later calls."""
@@ -75,7 +81,7 @@ class Screen(io.TextIOBase):
     def show_printed_paths(self) -> bool:
         """Shows the image files that the call has named. False if there are none."""
         count = len(self.images)
-        for path in dict.fromkeys(map(os.path.abspath, _IMAGE_PATH.findall(self.text()))):
+        for path in dict.fromkeys(map(os.path.abspath, _image_files_in(self.text()))):
             with suppress(OSError), Image.open(path) as image:
                 self._add_image(image)
         return len(self.images) > count
@@ -96,8 +102,30 @@ class Screen(io.TextIOBase):
         if len(self.images) >= self._max_images:
             self._images_left_out += 1
             return
-        shown = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        shown = _with_8_bits(image).convert("RGBA" if image.has_transparency_data else "RGB")
         shown.thumbnail((self._max_side, self._max_side))
+        if shown.mode == "RGBA" and not shown.getchannel("A").getbbox():  # such as an empty mask
+            shown = Image.new("RGB", shown.size, "white")
         buffer = io.BytesIO()
         shown.save(buffer, "PNG", compress_level=1)
         self.images.append(base64.b64encode(buffer.getvalue()).decode())
+
+
+def _with_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow alone would show fractions as black, and all that is over 255 as white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    import numpy
+
+    values = numpy.nan_to_num(numpy.asarray(image, float), posinf=0, neginf=0)
+    highest = values.max(initial=0)
+    white = 1 if image.mode == "F" and highest <= 1 else max(255, highest)
+    return Image.fromarray((values * 255 / white).clip(0, 255).round().astype("uint8"))
+
+
+def _image_files_in(text: str) -> Iterator[str]:
+    """A name may hold spaces and brackets, so each is the longest text before a suffix that is a file."""
+    for suffix in _IMAGE_SUFFIX.finditer(text):
+        starts = _PATH_START.finditer(text, max(0, suffix.start() - _LONGEST_PATH), suffix.start())
+        if path := next(filter(os.path.isfile, (text[start.start() : suffix.end()] for start in starts)), None):
+            yield path
