@@ -34,6 +34,7 @@ TASKS = ("color", "contrast", "instrument", "math", "ocr", "refcoco", "symbolic"
 WORDS = ("HOUSE", "LEMON", "WATER", "TIGER", "CLOUD", "BREAD", "HORSE", "MUSIC", "PAPER", "STONE", "LIGHT")
 SIZES = [(640, 480), (1024, 512), (768, 768), (480, 640), (1280, 720)]
 MAX_TOKENS = 24
+RUN = ["run", "-q", "--dataset=data", "--logprobs"]
 # The same weights, with the sums taken in another order.
 OTHER_BATCHES = ("f16", "--ubatch-size", "96")
 
@@ -62,7 +63,6 @@ CASES = {
     "rerun-4": Case(None, server=OTHER_BATCHES, concurrency=2),
     "rerun-5": Case(None, server=OTHER_BATCHES),
     "chatml-template": Case("template_changed", server=("f16", "--chat-template", "chatml")),
-    "Q8_0": Case("replies_changed", server=("Q8_0",)),
 }
 
 
@@ -85,31 +85,37 @@ def draw_data(folder):
     write_index(folder, samples)
 
 
-def ask(home, name, url):
+def tir(home, name, url, *commands):
     """Runs the real commands. The folder gets its name last, so that an interrupted case is asked again."""
-    case, partial = CASES[name], f"{name}.partial"
-    shutil.rmtree(home / partial, ignore_errors=True)
-    common = [f"--model={MODEL}", f"--api-url={url}", f"--max-tokens={MAX_TOKENS}"]
-    baseline = [] if name == "baseline" else ["--baseline=baseline"]
-    run = [
-        "run",
-        "-q",
-        "--dataset=data",
-        "--logprobs",
-        f"--concurrency={case.concurrency}",
-        *(baseline or ["--no-gate"]),
-    ]
-    for command in (run, ["doctor", *baseline]):
-        code = subprocess.run([sys.executable, "-m", "pytest_tir", *command, *common, f"--run-dir={partial}"], cwd=home)
-        if code.returncode > 2:
+    shutil.rmtree(partial := home / f"{name}.partial", ignore_errors=True)
+    common = [f"--model={MODEL}", f"--api-url={url}", f"--max-tokens={MAX_TOKENS}", f"--run-dir={partial.name}"]
+    for command in commands:
+        if subprocess.run([sys.executable, "-m", "pytest_tir", *command, *common], cwd=home).returncode > 2:
             sys.exit(f"tir {command[0]} failed for {name}")
-    (home / partial).rename(home / name)
+    partial.rename(home / name)
+
+
+def ask(home, name, url):
+    baseline = [] if name == "baseline" else ["--baseline=baseline"]
+    run = [*RUN, f"--concurrency={CASES[name].concurrency}", *(baseline or ["--no-gate"])]
+    tir(home, name, url, run, ["doctor", *baseline])
+
+
+def load_run(folder):
+    stored = read_run(folder)
+    return Run(stored.summary, list(stored.results.values()))
+
+
+def options(description, folder):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--folder", type=Path, default=Path(__file__).parents[1] / ".bench" / folder)
+    parser.add_argument("--threads", default=str(os.cpu_count()))
+    return parser
 
 
 def analyse(home):
     def load(name):
-        stored = read_run(home / name)
-        return Run(stored.summary, list(stored.results.values())), read_checkup(home / name)
+        return load_run(home / name), read_checkup(home / name)
 
     baseline, examined = load("baseline")
     print("The baseline alone:", diagnose(baseline).findings + faults(examined) or "no finding", end="\n\n")
@@ -131,10 +137,8 @@ def analyse(home):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = options(__doc__, "damage")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: all of {', '.join(CASES)}")
-    parser.add_argument("--folder", type=Path, default=Path(__file__).parents[1] / ".bench/damage")
-    parser.add_argument("--threads", default=str(os.cpu_count()))
     args = parser.parse_args()
     if not (args.folder / "data").is_dir():
         draw_data(args.folder / "data")

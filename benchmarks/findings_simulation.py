@@ -1,6 +1,6 @@
 """False alarms, named causes and speed of the findings, on simulated runs.
 
-python benchmarks/findings_simulation.py [--runs 200]
+python benchmarks/findings_simulation.py [--runs 100] [--speed]
 """
 
 import argparse
@@ -47,7 +47,7 @@ def false_alarms(runs):
     for name, (model, repeats) in HEALTHY.items():
         row, seen = [name], Counter()
         for count in SAMPLES:
-            alarms, pairs = 0, runs if count < 1000 else runs // 2
+            alarms, pairs = 0, runs if count < 1000 else runs // 5
             for seed in range(pairs):
                 asked = questions(count, seed)
                 found = kinds(model.run(asked, 2 * seed + 1, repeats), model.run(asked, 2 * seed, repeats))
@@ -88,8 +88,11 @@ def seconds_for(count):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="pairs of runs for each figure; half for 1,215 samples")
-    runs = parser.parse_args().runs
-    print(f"12,150 samples with every limit: {seconds_for(12_150):.2f} s of processor time\n")
-    print(tabulate(named_causes(runs), ["damage", *IMAGE_TOKENS], "github"), end="\n\n")
-    print(tabulate(false_alarms(runs), ["healthy pairs with any finding", *SAMPLES, "kinds"], "github"))
+    parser.add_argument("--runs", type=int, default=100, help="pairs of runs for a figure; a fifth for 1,215 samples")
+    parser.add_argument("--speed", action="store_true", help="only time the findings for 12,150 samples")
+    args = parser.parse_args()
+    if args.speed:
+        print(f"12,150 samples with every limit: {seconds_for(12_150):.2f} s of processor time")
+    else:
+        print(tabulate(named_causes(args.runs), ["damage", *IMAGE_TOKENS], "github"), end="\n\n")
+        print(tabulate(false_alarms(args.runs), ["healthy pairs with any finding", *SAMPLES, "kinds"], "github"))

@@ -86,8 +86,8 @@ def follows_images(shifts: Sequence[Shift], is_same_model: bool) -> bool:
     middle = median(shift.change for shift in shifts)
     if sum(map(len, alike)) >= min(10, len(shifts) / 2) and abs(middle) > 8 * JITTER:
         return True
-    template = middle if abs(middle) <= TEMPLATE_TOKENS else 0
-    is_small = all(abs(shift.change - template) <= 8 + 0.6 * shift.pieces for shift in thinned(shifts))
+    template = min(abs(middle), TEMPLATE_TOKENS)
+    is_small = all(abs(shift.change) <= 8 + template + 0.6 * shift.pieces for shift in thinned(shifts))
     is_mixed = 0.15 < fmean(shift.change > 0 for shift in shifts) < 0.85
     return is_same_model and not is_small and not is_mixed
 
