@@ -3,6 +3,7 @@
 .venv/bin/python scripts/servers.py [RUN...]
 """
 
+import json
 import subprocess
 import sys
 import time
@@ -13,10 +14,12 @@ import ollama_server
 from local_model import DEMO_OPTIONS, ROOT
 from pytest_tir.store.folder import read_run
 
-# SmolVLM's own template has no tools. With one that has, "required" makes the server force a call by a grammar.
-TOOL_TEMPLATE = llama_server.SOURCE / "models/templates/Qwen-Qwen2.5-7B-Instruct.jinja"
-FEW_SAMPLES = ["--no-gate", "--subsets=ocr", "--limit=2"]
-FORCED_CALL = [*FEW_SAMPLES, "--tools=image", "--max-turns=1", '--extra-body={"tool_choice": "required"}']
+# SmolVLM calls no tool by itself. The bias makes it open a call in this template's form, and the server's grammar
+# makes it finish one. Its answers are then nonsense: these runs show only that the server's parser drives the loop.
+TOOL_TEMPLATE = llama_server.SOURCE / "models/templates/meta-llama-Llama-3.1-8B-Instruct.jinja"
+REQUIRED = {"tool_choice": "required", "parallel_tool_calls": False, "logit_bias": [['{"', 100]]}
+FORCED_CALL = ["--no-gate", "--subsets=ocr", "--limit=1", "--tools=image", "--max-turns=1", "--max-tokens=160"]
+FORCED_CALL += [f"--extra-body={json.dumps(REQUIRED)}"]
 with_tool_parser = partial(llama_server.serve, "f16", "--chat-template-file", TOOL_TEMPLATE)
 RUNS = {
     "llama-server": (llama_server.serve, []),
