@@ -104,7 +104,7 @@ class LocalEvaluator:
             response=last.text,
             thinking=last.thinking,
             thinking_place=last.thinking_place,
-            finish_reason=last.finish_reason or "stop",
+            finish_reason="tool_calls" if trajectory.ends_in_call else last.finish_reason or "stop",
             error=last.refusal,
             prompt_tokens=_total([reply.prompt_tokens for reply in chat.replies]),
             completion_tokens=_total([reply.completion_tokens for reply in chat.replies]),
