@@ -170,6 +170,7 @@ def test_a_reference_that_is_not_ambiguous(changes, answer):
     ("changes", "message"),
     [
         ({"answer": ["yes", "Yes"]}, "name the field 'answers'"),
+        ({"answer": "[yes, Yes]"}, "name the field 'answers'"),
         ({"answer": [3, "three"]}, "name the field 'answers'"),
         ({"answer": {"x": 1}}, "needs an 'answer'"),
         ({"id": "a\nb"}, "printable"),

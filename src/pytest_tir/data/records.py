@@ -133,6 +133,8 @@ def _references(fields: dict[str, Any]) -> list[str]:
 
 def _may_be_alternatives(answer: object) -> bool:
     """A list of numbers, or of options' letters, is one answer with several parts."""
+    if isinstance(answer, str):
+        return bool(re.fullmatch(r"\[(?=.*,)(?=.*[^\W\d]{2}).*\]", answer.strip()))
     if not isinstance(answer, list) or len(answer) < 2:
         return False
     items = [str(item).strip() for item in answer]
