@@ -27,7 +27,57 @@ CRATE = Choice(
 STOP = YesNo(Question("Is this a stop sign?"))
 DOG = YesNo(Question("Is there a dog in the image? Answer yes or no."))
 
+DOOR = YesNo(Question("Is the gate locked?"))
+SEATS = Choice(Question("How many seats has the cart?\nA. Six\nB. Four\nC. Two"))
+
 FORMS = {
+    "a plan is no answer": [
+        (LAMPS, "Let me crop the 4 corners to look for lamps.", None),
+        (LAMPS, "I need to enlarge it by a factor of 3 first.", None),
+        (LAMPS, "Let me count the lamps: 4.", "4"),
+        (ROUTE, "Let's follow option C first.", None),
+    ],
+    "a later sentence about something else": [
+        (WARMTH, "It is warm, at 91°F. Body temperature is about 98°F.", "91"),
+        (GAUGE, "The gauge reading is 31.5 psi. The spare tyre is at 60 psi.", "31.5"),
+        (GAUGE, "The gauge scale goes to 60 psi. The needle is at 31.5 psi.", "31.5"),
+        (LAMPS, "The bill lists 3 lamps. The total is 59.90.", "3"),
+    ],
+    "answers on one footing": [
+        (LAMPS, "There are at least 3 lamps, perhaps as many as 6.", None),
+        (LAMPS, "It might be 3, or it might be 4.", None),
+        (LAMPS, "The answer is 4 if the torch counts, and 3 if it does not.", None),
+        (LINES, "Options B and D cross; A and C do not.", "BD"),
+    ],
+    "the last word": [
+        (LAMPS, "Answer: 3\n\nWait, I missed the one by the door. 4.", "4"),
+        (GAUGE, "It shows 31.46 psi, which rounds to 31.5.", "31.5"),
+        (HAND, "It is between 3 and 4, but nearer to 4 than to 3.", "4"),
+        (ROUTE, "**Option A:** stops short. ❌\n\n**Option B:** gets out. ✅\n\n**Option C:** stops short. ❌", "B"),
+        (CELL, "The Q is at pixel (400, 90); with 10 px cells that's [9, 40].", "9, 40"),
+    ],
+    "other spellings": [
+        (SHARE, "Points A and B are hard to see.", None),
+        (SEATS, "The cart has 4 seats.", "B"),
+        (SEATS, "I see six seats: two in front and four behind.", "A"),
+        (SPOT, r"\boxed{\left\{3, 8\right\}}", "3, 8"),
+        (GAUGE, "Three and a half psi.", "3.5"),
+        (GAUGE, "3½ psi", "3.5"),
+        (GAUGE, "-3 1/2", "-3.5"),
+        (WARMTH, "Minus six degrees.", "-6"),
+        (LAMPS, "I could not find a single lamp.", "0"),
+        (LAMPS, "Not one lamp is in view.", "0"),
+        (LAMPS, "No lamps seem to be present, though one shape is unclear.", "0"),
+    ],
+    "a question restated loosely": [
+        (DOOR, "It seems to be locked.", "yes"),
+        (DOOR, "It doesn't look locked.", "no"),
+        (DOOR, "There is no doubt that the gate is locked.", "yes"),
+        (DOOR, "I'm not sure the gate is locked.", None),
+        (DOOR, "Yes, I can help with that! Which gate?", None),
+        (DOOR, "That is not true.", "no"),
+        (DOG, "There is a fox rather than a dog.", "no"),
+    ],
     "a number from the question": [
         (NINES, "Answer: the digit 9 shows up 6 times.", "6"),
         (NINES, "**Final answer:** 9 appears 4 times in the grid.", "4"),

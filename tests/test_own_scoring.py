@@ -58,10 +58,35 @@ CASES = [
         ["A cat"],
         ["Is the animal in this photo a cat, and if not, what is it?"],
     ),
+    (
+        own("owl"),
+        "text",
+        ["It looks like an owl.", "An owl, or more exactly a barn owl."],
+        [
+            "A hawk. It is about the size of an owl.",
+            "A hawk, though it looks a little like an owl.",
+            "A nightjar, often mistaken for an owl.",
+            "It doesn't look like an owl.",
+            "It may be an owl, a hawk or a kite.",
+        ],
+    ),
+    (
+        own("green", "What colour is the van?"),
+        "text",
+        ["Green. The van has black tyres.", "Behind the white fence, the van is green.", "Not blue, but green."],
+        ["The van is white. It stands by a green hedge.", "The van is **white**, with green mirrors."],
+    ),
+    (
+        own("left", "Is the mug on the left or the right?"),
+        "text",
+        ["Left. The jug is on the right."],
+        ["The mug is on the right, and the jug is on the left."],
+    ),
+    (own("1.5", "How many litres are left?"), "number", ["1.5", "1.5 l", "1,5 l"], ["1.5 ml", "5 l"]),
     (own("valid"), "text", ["Valid."], ["invalid", "It isn't valid.", "non-valid"]),
     (own("AB-1234"), "text", ["The plate reads ab-1234.", "`AB-1234`"], ["AB-12345", "XAB-1234", "AB-1234-5"]),
     (own("0417"), "text", ["Code 0417"], ["417", "0417.5"]),
-    (own("10:30"), "text", ["It is 10:30."], ["10:30:15", "110:30"]),
+    (own("10:30"), "text", ["It is 10:30.", "10:30am"], ["10:30:15", "110:30"]),
     (own("New York"), "text", ["new  york", "New\nYork"], ["York"]),
     (own("Straße"), "text", ["STRASSE"], ["Straßen"]),
     (own("C++"), "text", ["It is C++."], ["C"]),
@@ -135,7 +160,6 @@ def test_a_set_earns_its_overlap(answer, response):
 @pytest.mark.parametrize(
     ("sample", "message"),
     [
-        (own("[yes, Yes]"), "put them in 'answers'"),
         (own("cat", scorer="exakt"), "Did you mean 'exact'"),
         (own("cat", scorer="os:system"), "unknown scorer"),
         (own("cat", scorer="number"), "form that the scorer 'number' takes"),
@@ -148,3 +172,8 @@ def test_a_set_earns_its_overlap(answer, response):
 def test_a_sample_on_which_nothing_could_score_is_refused(sample, message):
     with pytest.raises(UsageError, match=message):
         refuse_unscorable([sample])
+
+
+def test_a_list_of_texts_in_a_run_of_format_1_is_still_scored():
+    refuse_unscorable([stored := own("[yes, Yes]")])
+    assert grade_by_rules(stored, "[yes, Yes]", "stop").score == 1

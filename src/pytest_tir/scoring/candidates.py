@@ -14,9 +14,9 @@ from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, around, 
 _CUES = {
     "endorsed": cue(
         r"(?:\b(?:I|we)(?:'d| would| will|'ll)? (?:say|think|believe|get|make it|lean towards?|favou?r|estimate)"
-        r"|(?:guess|estimate|pick|choice|fit|match|bet) (?:is|would be)|(?:closest|closer|nearest) (?:to|is)|must be"
-        r"|match(?:es|ing)|correspond(?:s|ing) to|leav(?:es|ing)|go(?:ing)? with|so (?:it is|it's|that's)|最接近的?是?"
-        r"|对应)(?: (?:it's|it is|about|around|only|option|choice))*[ *(\"]*(?:选项 ?)?@",
+        r"|(?:guess|estimate|pick|choice|fit|match|bet) (?:is|would be)|(?:clos|near)e(?:st|r) (?:to|is)|rounds to"
+        r"|must be|match(?:es|ing)|correspond(?:s|ing) to|leav(?:es|ing)|go(?:ing)? with|so (?:it is|it's|that's)|对应"
+        r"|最接近的?是?)(?: (?:it's|it is|about|around|only|option|choice))*[ *(\"]*(?:选项 ?)?@",
         r"@(?:[):.*][^—]*(?:—| - )|[.):]\** (?:this|it)(?: path| one)?)?(?:[ *):,-]|\([^()]*\))*(?:(?:is|are|seems"
         r"|looks|appears|remains|would|must|to|be|the|my|one|that|which|this|\w+ly)\b[ *]*){0,6}(?:correct"
         r"|right(?! (?!and|because)[a-z])|best|closest|nearest|answer|valid|fits|matches|works|reaches|succeeds|solves"
@@ -26,8 +26,9 @@ _CUES = {
     "aside": cue(
         r"\b(?:because|since|(?:al)?though|whereas|while|unlike|given|compared|despite|versus|against|including|out of"
         r"|among|with|of which|plus|when|followed by|as(?= @| option| the| it))\b[^,;:]*@",
-        r"\((?!@\))[^()]*@|因为[^,]*@|@.*, (?:but\b|so\b.*\d)|; the .*@",
+        r"\((?!@\))[^()]*@|因为[^,]*@|@.*, (?:but\b|so\b.*\d|which rounds)|; the .*@",
     ),
+    "working": cue(r"\b(?:let me|let's|I need to) (?!know|say|go with|call it|choose|pick|select|answer)[^,;:=]*@"),
 }
 _CONCLUDES = cue(
     r"^\W*(?:so|finally|overall|altogether|ultimately|in (?:all|short|sum\w*|total)|to sum\w*|summary|result|verdict"
@@ -41,6 +42,9 @@ _HEDGES = cue(
     r"\b(?:at first|initial\w*|first (?:glance|guess|impression|pass)|earlier|previously|typically|usually|normally)",
     r"\b(?:note|keep in mind|for (?:reference|comparison)|let me(?! know)|let's|need to|to determine)\b|\?\W*$",
     r"\b(?:if|unless|whether|otherwise|suppose|depending)\b|如果|也可能|乍",
+)
+_NEW_SUBJECT = cue(
+    r"(?!th(?:is|at|ere|us)|so|hence|my|.*(?:(?<!to )\bit\b|total|final|result|value|count))[a-z ]+ (?:is|are) "
 )
 _RELENTS = cue(r"however|but|still|that said|nevertheless|不过|但")
 _FILLER = cue(r"(?:\W|\b(?:about|approx|around|most|\w+ly|therefore|option|choice|letter|still)\b|选项|大?约)*")
@@ -111,9 +115,10 @@ def _in_sentences(response: Response, scorer: Scorer) -> Iterator[Candidate]:
     """From the last sentence to the first, since what comes later can carry the working on."""
     readings = [list(_read(each.text, scorer, is_edge_line=each.is_edge_line)) for each in response.sentences]
     places = [index for index, found in enumerate(readings) if found]
+    shares = [scorer.question.share_in(f"{each.lead} {each.text}") for each in response.sentences]
     later: list[set[str]] = []
     for index, sentence in reversed(list(enumerate(response.sentences))):
-        text, share = sentence.text, scorer.question.share_in(f"{sentence.lead} {sentence.text}")
+        text, share = sentence.text, shares[index]
         is_overtaken = any(each & {"concluded", "calculated", "total"} and not each & DOUBTFUL for each in later)
         for value, evidence in readings[index]:
             if "declines" in evidence and later and _RELENTS.match(response.sentences[index + 1].text):
@@ -125,6 +130,7 @@ def _in_sentences(response: Response, scorer: Scorer) -> Iterator[Candidate]:
                 concluded=_CONCLUDES.search(text) or _CONCLUDES.search(sentence.lead),
                 asked=share > 0.6 and (scorer.question.subject or "") in f"{sentence.lead} {text}".lower(),
                 overtaken=is_overtaken,
+                further=share < shares[places[0]] and _NEW_SUBJECT.match(text) and not evidence & _ANSWERS,
             )
             answers = evidence & _ANSWERS or ("counted" in evidence and share > 0.3)
             evidence |= holding(direct="opening" in evidence and answers and not evidence & {"item", *DOUBTFUL})

@@ -40,11 +40,11 @@ WEIGHTS = {
     "implied": 1,  # given without being named, as when a yes-or-no question comes back as a statement
     "given": -2,  # the prompt holds it
     "asked_about": -5,  # so does the very clause that asks
-    "further": -3,  # another clause of its sentence has more of the question's words
+    "further": -3,  # another clause of its sentence, or the opening answer, has more of the question's words
     "other_thing": -3,  # it counts or measures something else
     "part": -6,  # "two of them", "on the left"
-    "working": -8,  # "each tick is 2", "the scale ends at 100"
-    "label": -9,  # "Gate 7", or a year or a percentage where a count was asked for
+    "working": -8,  # "each tick is 2", "the scale ends at 100", "let me try B"
+    "label": -9,  # "Gate 7", or a year, a decimal or a percentage where a count was asked for
     # How firmly it is said
     "hedged": -6,  # "could also be", "if", "at first glance"
     "remark": -3,  # "D has an E": an option is discussed, not chosen
@@ -111,7 +111,7 @@ def _is_level_with(rival: Candidate, best: Candidate) -> bool:
     """Two answers on the same footing are no answer: in one breath, in one list, or as parts of a sum."""
     shared, gap = rival.evidence & best.evidence, weight(best) - weight(rival)
     is_alike = not (best.evidence - rival.evidence) & _SETS_APART and not (rival.evidence - best.evidence) & DOUBTFUL
-    if "item" in shared or ("hedged" in shared and rival.start != best.start):
+    if "item" in shared or ("hedged" in shared and (rival.start != best.start or "stated" in shared)):
         return is_alike and not (best.evidence - rival.evidence) & {"asked", "counted", "unit"}
     if "part" in shared and not best.evidence & _SETS_APART:
         return is_alike and rival.value != UNDECIDED and (rival.start == best.start or gap < WEIGHTS["restates"])

@@ -31,12 +31,12 @@ INDEX = r"(?<![\d.])\d{1,4}(?!\d|\.\d)"
 CHINESE = "[零一二两三四五六七八九十百千]{1,7}"
 
 _NUMERAL = re.compile(
-    r"(?P<minus>(?<![\w)%°\]-])-[£€¥]?(?:\((?=[\d,.]+\)))?|\b(?:minus|negative) |负|零下 ?)?(?<![A-Za-z\d_^√])(?<!\^-)"
-    r"(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?![\d]|,\d)(?:\.\d{1,20})?|\d{1,24}(?:\.\d{1,20})?|(?<![\w.)])\.\d{1,20})(?!\d)"
+    r"(?P<minus>(?<![\w)%°\]-])-[£€¥]?(?:\((?=[\d,.]+\)))?|\b(?:minus|negative) |负|零下 ?)?(?:(?<![A-Za-z\d_^√])"
+    r"(?<!\^-)(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?![\d]|,\d)(?:\.\d{1,20})?|\d{1,24}(?:\.\d{1,20})?|(?<![\w.)])\.\d{1,20})(?!\d)"
     r"(?:/(?P<denominator>[1-9]\d{0,9})(?![\d/]|\.\d)|(?:e| x 10\^)(?P<exponent>[-+]?\d{1,2})\b)?"
     rf"|(?P<words>{CARDINAL}|\b(?:once|twice)\b|(?<=a )(?:single|dozen)\b"
     rf"|(?<![第哪每这那另同唯进]){CHINESE}(?=[个只艘条人名位张辆处次头匹根块层楼元度种把座扇棵朵件本台瓶盏]|[。.*⟧]"
-    rf"|$))",
+    rf"|$)))(?P<half> ?½| 1/2\b| and a half)?",
     re.IGNORECASE,
 )
 _BELOW_ZERO = re.compile(r"\**(?: ?°[CF]?| degrees?(?: \w+)?)\** below zero")
@@ -67,9 +67,9 @@ def find_numbers(text: str) -> list[Mention]:
             number = Decimal(spelled_value(match["words"]))
         else:
             number = Decimal(match["digits"].replace(",", "")).scaleb(int(match["exponent"] or 0))
-            number = number / int(match["denominator"] or 1) * (-1 if match["minus"] else 1)
-        if _BELOW_ZERO.match(text, match.end()):
-            number = -abs(number)
+        number = number / int(match["denominator"] or 1) + Decimal("0.5" if match["half"] else 0)
+        if (match["minus"] and not (match["words"] and "-" in match["minus"])) or _BELOW_ZERO.match(text, match.end()):
+            number = -number
         found.append(Mention(canonical(number), *match.span()))
     return found
 

@@ -43,7 +43,7 @@ _HYPOTHETICAL = cue(
 _OR_BEFORE = cue(r"\bor\W+(?:(?:maybe|possibly|perhaps|else|the|answer|is|different_patches)\W*)+$")
 _CONDITION = cue(r"\b(?:if|otherwise|had)\b[^.\n]*$")
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?。])(?:(?<!。)(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d])"
+    r"(?<=[.!?。])(?:(?<!。)(?<!^[A-Z]\.)(?<!\*[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!approx\.) (?![a-z\d✓✔✅✗❌])"
     r"|(?<=[a-z][.!?]) (?=\d)|(?<=。))|(?<=\w\w[.!?]\*\*) (?=[A-Z(])"
 )
 _BULLET = re.compile(r"^(?:[-*•] |\**\d{1,2}[.)]\** |\**Option \d:|\|)")
@@ -120,7 +120,7 @@ class Sentence:
     start: int
     lead: str  # the heading, or the line with a colon, that it directly follows
     is_item: bool
-    is_edge_line: bool  # it starts the first line or the last
+    is_edge_line: bool  # it starts the first line, or stands in the last
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Response:
             is_an_answer = not is_item and re.match(r"(?!1\.)\d", line[0])  # "9. All but nine ran away."
             for text in filter(str.strip, _SENTENCE_END.split(line[0] if is_an_answer else _BULLET.sub("", line[0]))):
                 found.append(Sentence(text[-MAX_PASSAGE_LENGTH:], start, lead, is_item, is_edge))
-                start, lead, is_edge = start + len(text) + 1, "", False
+                start, lead, is_edge = start + len(text) + 1, "", is_edge and index == len(lines)
         return ends(found, MAX_PASSAGES)
 
     @cached_property

@@ -16,7 +16,9 @@ UNDECIDED = "?"
 # In these cues @ is the mention.
 DENIED = cue(
     r"(?:\bnot|n't|\bnever|\bneither|\bnor|(?<!less likely)(?<!less probable) than|instead of|unlike|eliminat\w+"
-    r"|rul\w+ out|exclud\w+|不是|并非|不选|而非|排除)(?: (?:be|the|an?|option|choice|answer|exactly|in|at))*[ *(\"']*@",
+    r"|rul\w+ out|exclud\w+|不是|并非|不选|而非|排除)(?: (?:be|the|an?|option|choice|answer|exactly|in|at|to))*"
+    r"[ *(\"']*@",
+    r"@(?: and [A-Z])? (?:is|are|does|do) ?n[o']t\W*$",
     r"@[)*\"'°% ]*(?:(?:is|are|was|would be|seems?) (?:also |clearly )?(?:incorrect|wrong|invalid|impossible|too "
     r"|less (?:likely|probable)|ruled out|eliminated|not (?:the )?(?:correct|right|valid|enough|possible|it|answer))"
     r"|(?:does|do|did|would|can) ?n[o']t (?:work|fit|match|reach|lead|be|apply)|fails|hits|(?:has|can be) (?:the "

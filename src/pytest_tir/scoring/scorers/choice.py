@@ -9,9 +9,10 @@ from string import ascii_uppercase
 
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
-from pytest_tir.scoring.numerals import find_numbers
+from pytest_tir.scoring.numerals import CARDINAL, find_numbers
 from pytest_tir.scoring.passages import GIVES_UP, REJECTS_THE_OPTIONS, Response, Statement, cue, ends
 from pytest_tir.scoring.scorers.base import UNDECIDED, Mention, Scorer, around, holding
+from pytest_tir.scoring.scorers.number import Number
 from pytest_tir.scoring.scorers.yes_no import restated
 
 _LETTER = re.compile(
@@ -23,13 +24,16 @@ _IS_A_WORD = re.compile(
     r"@ \**(?!(?:is|and|or|would|seems|because|since|as|has|was|fits|matches|works|leads|hits|goes|appears"
     r"|shows)\b)[a-z\d\"]"
 )
-_NAMES_A_THING = cue(r"(?:\b(?:points?|vertex|angle|line|side|segment|vitamin|letter|°) |[点角]|\d )@")
+_NAMES_A_THING = cue(
+    r"(?:\b(?:points?|vertex|angle|line|side|segment|vitamin|colou?r|letter|°) (?:\w and )?|[点角]|\d )@"
+)
 _NAMES_AN_OPTION = cue(r"(?:\b(?:option|choice|answer|option letter)(?: is|:)? |选项?)\**@|\(@")
 _RESULT = cue(r"(?:\b(?:is|be|so|it's|reads?|says|shows?)|[=≈→为是])(?: about| approximately| option)?[ *(\"]*@")
 _REMARK = cue(
     r"@[)*]*(?:, [^,]*,)? (?:is(?! (?:the|what|my|it)\b)|has|can|could|does|would|looks|seems|ends|starts|differs)\b"
 )
-_NUMBER_WITH_UNIT = re.compile(r"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{0,11})?")
+_OF_NUMBERS = {"part", "total", "counted"}  # the evidence that holds for an option that is a number too
+_NUMBER_WITH_UNIT = re.compile(rf"[£€¥]?-?[\d,.]+(?:/\d+)? ?(?:[°%]|[^\W\d][^\s\d]{{0,11}})?|{CARDINAL}")
 
 
 class Choice(Scorer):
@@ -67,7 +71,7 @@ class Choice(Scorer):
         numbers: dict[str, set[str]] = {}
         for letter, option in self.question.options:
             text = plain(option).strip(" .。*")
-            if _NUMBER_WITH_UNIT.fullmatch(text) and len(values := find_numbers(text)[:1]) == 1:
+            if _NUMBER_WITH_UNIT.fullmatch(text.lower()) and (values := find_numbers(text)):
                 numbers.setdefault(values[0].value, set()).add(letter)
             if text and text.upper() not in self.letters:
                 patterns.append((letter, _text_pattern(text)))
@@ -76,14 +80,12 @@ class Choice(Scorer):
     def find(self, text: str) -> list[Mention]:
         texts = ends(self._find_texts(text))
         letters = [m for m in self._find_letters(text) if not any(t.start <= m.start < t.end for t in texts)]
-        # In "B. 30°" and in "30° (B)" the text belongs to the letter. In the first, the letter decides.
+        # In "B. 30°" the text belongs to the letter, and the letter decides.
         merged: list[Mention] = []
         for mention in sorted(letters + texts, key=lambda mention: mention.start):
             last, gap = (merged[-1], text[merged[-1].end : mention.start]) if merged else (mention, "")
             if last in letters and mention in texts and re.fullmatch(r"[ .):*(,\"-]{1,6}", gap):
                 merged[-1] = Mention(last.value, last.start, mention.end)
-            elif last.value == mention.value and re.fullmatch(r"\W*\((?:[Oo]ption )?", gap):
-                merged[-1] = Mention(last.value, last.start, mention.end + 1)
             else:
                 merged.append(mention)
         return merged
@@ -120,7 +122,7 @@ class Choice(Scorer):
             return bare.upper()
         labelled = re.match(r"[-*# ]*(?:(?i:option|choice) )?(?:\(([A-Za-z])\)|([A-Z])\**[.):、](?![A-Za-z]\.))", text)
         if labelled and (letter := (labelled[1] or labelled[2]).upper()) in self.letters:
-            others = re.findall(r"(?<!\w)\(?([A-Z])[.)] ", text[labelled.end() :])
+            others = re.findall(r"(?<!\w)\(?([A-Z])[.):] ", text[labelled.end() :])
             return letter if not (set(others) & self.letters) - {letter} else None
         return super().read_alone(text)
 
@@ -130,17 +132,18 @@ class Choice(Scorer):
         return bool(is_joined and not goes_on) or super().are_alternatives(text, first, second)
 
     def evidence(self, text: str, mention: Mention) -> set[str]:
-        is_letter = any(each[0].upper() == mention.value for each in _LETTER.finditer(text, mention.start, mention.end))
-        context = around(text, mention, 80)
+        letters = {letter.upper() for letter in _LETTER.findall(text, mention.start, mention.end)}
+        context, is_letter = around(text, mention, 80), mention.value in letters
         # The question may use the letter for something else, such as a point.
-        is_taken = re.search(rf" {re.escape(mention.value)}\b", self.question.asking) and not _NAMES_AN_OPTION.search(
-            context
-        )
-        kind = "asked_about" if is_letter and is_taken else "letter" if is_letter else "named"
-        return holding(
+        is_taken = letters & set(re.findall(r" ([A-Z])\b", self.question.asking))
+        if is_taken and mention.value in {*letters, UNDECIDED} and not _NAMES_AN_OPTION.search(context):
+            return holding(asked_about=True, result=_RESULT.search(context), remark=_REMARK.search(context))
+        is_number = not letters and mention.value in set().union(*self._texts[1].values())
+        return (Number(self.question).evidence(text, mention) & _OF_NUMBERS if is_number else set()) | holding(
             result=_RESULT.search(context),
             remark=is_letter and _REMARK.search(context),
-            **{kind: is_letter or (text[mention.start].isalpha() and mention.value != UNDECIDED)},
+            letter=is_letter,
+            named=not is_letter and text[mention.start].isalpha() and mention.value != UNDECIDED,
         )
 
     def read_refusal(self, text: str) -> str | None:

@@ -81,8 +81,6 @@ class Jigsaw(Scorer):
                 found.append(_join(rows[-width:]))
             elif width >= long_row:
                 found += [_join([row]) for row in rows]
-            elif width > 2 and width * len(rows) == pieces:
-                found.append(_join(rows))
             elif width * width == pieces:
                 # Prose beside a grid may repeat one of its rows.
                 grids = (_join(rows[start : start + width]) for start in range(len(rows) - width + 1))

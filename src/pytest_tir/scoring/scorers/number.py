@@ -20,9 +20,9 @@ _NO_QUANTITY = cue(
 )
 _PRONOUN_ONE = cue(r"(?:the|this|that|each|which|no|any|other|\w(?:est|er)) @|@ (?:of|by|can|might|must|[wc]ould|anot)")
 _NOTHING = (
-    r"(?:\bno|\bnothing(?: [a-z]+){0,3} a|(?:\bnot|n't|\bcannot|\bwithout)(?: [a-z]+){0,4} (?:any|a single|(?:contain"
-    r"|show|see|have|find) a)) (?!other|more|add|further|extra)(?:[\w-]+ ){0,2}?¤\w*|\bnone\b(?! of (?:the )?(?:op|ch"
-    r"|ab))|\bno(?:body| one)\b|n't any\W*$|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet"
+    r"(?:\bno|\bnot one|\bnothing(?: [a-z]+){0,3} a|(?:\bnot|n't|\bcannot|\bwithout)(?: [a-z]+){0,4} (?:any|a single"
+    r"|(?:contain|show|see|have|find) a)) (?!other|more|add|further|extra)(?:[\w-]+ ){0,2}?¤\w*|\bno(?:body| one)\b"
+    r"|\bnone\b(?! of (?:the )?(?:op|ch|ab))|n't any\W*$|\b(?:do(?:es)? ?n[o']t|never) (?:appear|occur|intersect|meet"
     r"|crosse?)s?\b(?! to)|¤\w* \w+ not (?:\w+ to be )?present|图[中片里]{1,2}没有"
 )
 _TERM = cue(r"@[ %)*]*(?:[^\s,;:(]{1,12} |\([^()]*\) )?(?:[=≈]|(?:[-+*/÷^]|plus|minus|(?:x|times) [\d(])[^,;:]*[=≈])")
@@ -54,7 +54,7 @@ _COUNTING_CUES = {
         # "Five goats: two by the gate", and "two are white", but not "two are visible".
         rf"(?:\d|{CARDINAL})[^:]* ¤[^:]*:[^=]*@|there are \**\d[^:]*:[^=]*@|(?:^|\b(?:so,?|and"
         rf"|only) )\**@\**(?: [a-z¤]+){{0,4}}?\** (?:is|are|has|have|looks?|appears?|seems?) "
-        r"(?!\w* ?(?:visible|present|shown|seen|there|in the (?:image|pic|photo)))",
+        r"(?!(?:\w+ ){0,2}(?:visible|present|shown|seen|there|in the (?:image|pic|photo)))",
     ),
     "other_thing": cue(r"@\** (?:[a-z]+ )?[a-z]{2,}[^s\W]s\b"),
     "counted": cue(r"@\** times\b(?! [\d(a-z])"),
@@ -65,6 +65,7 @@ _PLACE = cue(
     r"|(?<!at )row|column|each|per|every|other|another|more|additional|remaining|also)\b(?![\w -]{0,12}(?:plot|panel"
     r"|chart))|[左右每另其]"
 )
+_OFFERS = cue(r"\**(?:-| to |[~到至]|或者?|,? \(?(?:or|maybe|possibly|perhaps) (?:it \w+ be|as \w+ as|\w*) ?)\**")
 _NAME = re.compile(r"((?<=[a-z] )[A-Z][a-z]+|\berror|\bnumber|\bfrom|\bsince) @")
 
 
@@ -130,7 +131,8 @@ class Number(Scorer):
         found = super().offered(text)
         kept = [m for m in found if self._has_unit(text, m) or not _TERM.search(around(text, m))]
         if self._counted and not re.search(r"\btoo \w+ to|\w clearly\W*$", text):
-            kept += [Mention("0", *m.span()) for m in re.finditer(_NOTHING.replace("¤", self._counted), text, re.I)]
+            zeros = [Mention("0", *m.span()) for m in re.finditer(_NOTHING.replace("¤", self._counted), text, re.I)]
+            kept = zeros + [m for m in kept if not any(zero.start < m.start < zero.end for zero in zeros)]
         return sorted(kept, key=lambda mention: mention.start)
 
     def are_alternatives(self, text: str, first: Mention, second: Mention) -> bool:
@@ -139,8 +141,7 @@ class Number(Scorer):
         is_listing = between.lstrip("%") in (", ", " and ", ", and ") and not re.search(
             r"[^\W\d]", text[second.end :].replace("and", "")
         )
-        offers = re.fullmatch(r"\**(?:-| to |~|到|至|,? \(?(?:or|maybe|possibly|perhaps) \w* ?|或者?)\**", between)
-        return is_range or is_listing or bool(offers)
+        return is_range or is_listing or bool(_OFFERS.fullmatch(between))
 
     def _has_unit(self, text: str, mention: Mention) -> bool:
         is_numbered = self._numbered and re.search(
@@ -153,12 +154,12 @@ class Number(Scorer):
         if self._counted:
             context = re.sub(rf"(?i){self._counted}[a-z]*", "¤", context)
         found = {name for name, pattern in _CUES.items() if pattern.search(context)}
-        found |= holding(counted=self._counted and self._counted in text[mention.start : mention.end])
         if self._counted:
             found -= {"working"}
             found |= {name for name, pattern in _COUNTING_CUES.items() if pattern.search(context)}
             found |= holding(
-                part=any(word.lower() not in asking for word in _PLACE.findall(clause_around(text, mention)))
+                part=any(word.lower() not in asking for word in _PLACE.findall(clause_around(text, mention))),
+                label="." in mention.value,
             )
         name, scale = _NAME.search(context), re.search(r" in (?=\w+ is @)", context)
         unit = unit_at(context, scale.end()) if scale else unit_at(text, mention.end)

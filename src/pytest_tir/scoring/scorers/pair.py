@@ -56,7 +56,7 @@ class Pair(Scorer):
         return [Mention(UNDECIDED, *wavers.span())] if wavers else super().offered(text)
 
     def evidence(self, text: str, mention: Mention) -> set[str]:
-        return holding(unit=text[mention.start] == "[", result=True)
+        return holding(unit=text[mention.start] == "[", result=True, working=text.endswith("pixel ", 0, mention.start))
 
     def read_announced(self, statement: Statement, following: Response) -> str | None:
         return None if self.find(statement.text) else self._only("\n".join(following.lines[:3]))

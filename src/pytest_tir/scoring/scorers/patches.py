@@ -22,9 +22,6 @@ _ALIKE = re.compile(
     re.IGNORECASE,
 )
 _DIFFERENT = re.compile(r"differ|change|missing|final|result|output|sorted|list|combin|不同|差异", re.IGNORECASE)
-_NO_DIFFERENCE = re.compile(
-    r"images (?:are|appear|look)(?: to be)? identical|no differences (?:between|were|found)", re.I
-)
 
 
 class Patches(Scorer):
@@ -110,9 +107,6 @@ class Patches(Scorer):
         ]
         found = [mention for item in items if not _ALIKE.search(item) for mention in self._lists(item)]
         return _union(found) if found else None
-
-    def read_implied(self, response: Response) -> str | None:
-        return _EMPTY if _NO_DIFFERENCE.search(response.sentences[-1].text) else None
 
 
 def _spell(patches: Iterable[int]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
+from functools import cached_property
 
 from pytest_tir.core.sample import Sample
 from pytest_tir.scoring.cleaning import plain
@@ -23,8 +24,18 @@ class Quantity(Number):
         is_list = reference.count(",") > 1 and re.search(r"\b(?:b?box|coordinates|list)\b", self.question.prompt, re.I)
         return not is_list and bool(_REFERENCE.fullmatch(plain(reference))) and not split_unit(plain(reference))[1]
 
+    @cached_property
+    def _asked_unit(self) -> str:
+        """The one in "how many kilograms"."""
+        asks = re.search("how many ", self.question.asking, re.IGNORECASE)
+        return (asks and unit_at(self.question.asking, asks.end())) or ""
+
+    def find(self, text: str) -> list[Mention]:
+        return _with_units(super().find(text), text) if self._asked_unit else super().find(text)
+
     def score(self, answer: str, reference: str, sample: Sample) -> float:
         (number, unit), (wanted, wanted_unit) = split_unit(answer), split_unit(plain(reference))
+        wanted_unit = wanted_unit or self._asked_unit
         is_same_unit = (
             unit.startswith(wanted_unit) or wanted_unit.startswith(unit) if "°" in unit else unit == wanted_unit
         )
@@ -43,4 +54,8 @@ class Measure(Quantity):
         return super().accepts(split_unit(plain(reference))[0])
 
     def find(self, text: str) -> list[Mention]:
-        return [Mention(f"{m.value} {unit_at(text, m.end) or ''}".strip(), m.start, m.end) for m in super().find(text)]
+        return _with_units(Number.find(self, text), text)
+
+
+def _with_units(numbers: list[Mention], text: str) -> list[Mention]:
+    return [Mention(f"{m.value} {unit_at(text, m.end) or ''}".strip(), m.start, m.end) for m in numbers]
