@@ -47,12 +47,14 @@ def write_page(file, now, before=None, in_a_hurry=False, **fields):
 
 
 def made_history(*runs, apart=(), names=None):
-    """Each run is a list of scores. The runs at the places in `apart` are comparable with no other."""
+    """Each run is a list of scores, and partial if shorter than the first. Those at `apart` compare with no other."""
     past = []
     for place, scores in enumerate(runs):
         results = {id: [made_result(id, score, task=("maze", "ocr")[id % 2])] for id, score in enumerate(scores)}
         name = names[place] if names else f"v{place + 1}"
-        past.append(PastRun(name, made_summary(results, name), dict(enumerate(scores))))
+        summary = made_summary(results, name)
+        summary.data = past[0].summary.data if past else summary.data
+        past.append(PastRun(name, summary, dict(enumerate(scores))))
 
     def pairing(earlier, later):
         if earlier in apart or later in apart:

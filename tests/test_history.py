@@ -57,6 +57,26 @@ def test_a_run_that_is_not_comparable_is_marked_and_stepped_over():
     assert conclusion(made_history([1], [0], apart=(0,))) == "No other run can be compared with v1."
 
 
+def test_a_partial_last_run_hides_neither_the_decline_nor_the_broken_samples():
+    found = made_history([1] * 40, [0] * 2 + [1] * 28 + [0] * 10, [1, 0, 1, 1])
+    whole, part = conclusion(found).split("From ")[1:]
+    assert whole.startswith("v1 to v2, overall changed by -30.0 points (")
+    assert part.startswith("v1 to v3, overall changed by -25.0 points on the 4 samples that v3 ran (")
+    assert sorted(int(name.split("-")[1]) for name in found.broken[1]) == [1, *range(30, 40)]
+
+
+def test_the_conclusion_names_a_gain_that_was_lost_and_a_last_run_that_it_leaves_out():
+    low, high = [0] * 8 + [1] * 32, [1] * 40
+    assert conclusion(made_history(low, high, low)).endswith("In decline against the run before: v3 (overall).")
+    assert conclusion(made_history(high, high, low, apart=(0,))).endswith("the run before: v3 (overall).")
+    assert conclusion(made_history(high, high, low, apart=(2,))).endswith("noise. Not comparable with v1: v3.")
+
+
+def test_an_interval_below_zero_is_not_called_no_drop():
+    said = conclusion(made_history([1] * 100, [0] * 5 + [1] * 95))
+    assert said.endswith("-9.7 to -0.3): a drop that the paired test can't yet tell from noise.")
+
+
 def test_a_runs_name_stays_text():
     found = made_history([1], [0], [0], names=["<b>|x", "\x1b[2J\n::a", "@team"])
     assert not any(sign in "\n".join(history_lines(found)) for sign in ("\x1b", "\n::"))

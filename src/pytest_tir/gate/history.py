@@ -22,6 +22,10 @@ class PastRun:
     summary: Summary
     scores: Mapping[SampleId, float]
 
+    @property
+    def is_partial(self) -> bool:
+        return len(self.scores) < sum(self.summary.data.sizes.values())
+
 
 @dataclass(frozen=True)
 class PairedScores:
@@ -81,10 +85,18 @@ def history_of(runs: Sequence[PastRun], pairing_of: Callable[[int, int], PairedS
         for place, run in enumerate(runs[1:], 1)
     ]
     compared = [place for place in range(1, len(runs)) if paired(previous(place), place).pairs]
-    if not compared:
-        return History(points, {})
-    last = compared[-1]
-    return History(points, _broken(runs[last].summary, [paired(earlier, last) for earlier in range(last)]))
+    # Each sample is judged in the last run that asked it: a partial run does not mend the samples that it left out.
+    breaks: dict[tuple[str, SampleId], int | None] = {}
+    for last in reversed(compared):
+        pairings = [paired(earlier, last) for earlier in range(last)]
+        breaks = {(task, id): _broke_in(id, pairings) for task, id in members(runs[last].summary.selected)} | breaks
+        if not runs[last].is_partial:
+            break
+    broken: dict[int, list[str]] = {}
+    for task, id in sorted(breaks, key=lambda member: (member[0], id_order(member[1]))):
+        if (broke_in := breaks[task, id]) is not None:
+            broken.setdefault(broke_in, []).append(f"{task}-{id}")
+    return History(points, dict(sorted(broken.items())))
 
 
 def _by_row(summary: Summary, values: Mapping[SampleId, float]) -> Iterator[tuple[str, list[float]]]:
@@ -110,16 +122,13 @@ def _changes(later: Summary, pairing: PairedScores) -> dict[str, Estimate]:
     return found
 
 
-def _broken(last: Summary, pairings: Sequence[PairedScores]) -> dict[int, list[str]]:
-    """`pairings` are those of each earlier run with the last."""
-    broken: dict[int, list[str]] = {}
-    for task, id in sorted(members(last.selected), key=lambda member: (member[0], id_order(member[1]))):
-        pairs = {place: pairing.pairs[id] for place, pairing in enumerate(pairings) if id in pairing.pairs}
-        broke_in, best_since = len(pairings), 0.0
-        for place, (then, now) in reversed(pairs.items()):
-            best_since = max(best_since, now)
-            if then - best_since >= BREAKING_LOSS - statistics.ROUNDING:
-                broken.setdefault(broke_in, []).append(f"{task}-{id}")
-                break
-            broke_in, best_since = place, max(best_since, then)
-    return dict(sorted(broken.items()))
+def _broke_in(id: SampleId, pairings: Sequence[PairedScores]) -> int | None:
+    """The place of the run in which a sample broke for good. `pairings` are those of each earlier run with the last."""
+    pairs = {place: pairing.pairs[id] for place, pairing in enumerate(pairings) if id in pairing.pairs}
+    broke_in, best_since = len(pairings), 0.0
+    for place, (then, now) in reversed(pairs.items()):
+        best_since = max(best_since, now)
+        if then - best_since >= BREAKING_LOSS - statistics.ROUNDING:
+            return broke_in
+        broke_in, best_since = place, max(best_since, then)
+    return None

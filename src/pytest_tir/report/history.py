@@ -26,18 +26,43 @@ def headings(history: History) -> list[str]:
 
 
 def conclusion(history: History) -> str:
-    names = headings(history)
-    for name, point in reversed(list(zip(names, history.points, strict=True))):
-        if point.against_first and (changes := point.against_first.changes):
-            overall = changes["overall"]
-            declined = [row for row, change in changes.items() if change.is_decline and row != "overall"]
-            return (
-                f"From {names[0]} to {name}, overall changed by {points(overall.value)} points "
-                f"(95% interval {points(overall.low)} to {points(overall.high)}): "
-                f"{'a decline' if overall.is_decline else 'no drop beyond noise'}."
-                + (f" Subsets in decline: {', '.join(declined)}." if declined else "")
-            )
-    return f"No other run can be compared with {names[0]}."
+    """The latest change against the first run, and whatever that alone would hide."""
+    named = list(zip(headings(history), history.points, strict=True))
+    first, sentences, uncompared = named[0][0], list[str](), list[str]()
+    for name, point in reversed(named[1:]):
+        if not point.against_first or not point.against_first.changes:
+            uncompared += [] if sentences else [name]
+            continue
+        is_narrower = point.run.is_partial and len(point.run.scores) < len(history.points[0].run.scores)
+        if not sentences or not is_narrower:
+            sentences.insert(0, _change_sentence(first, name, point.run, point.against_first))
+        if not is_narrower:
+            break
+    if not sentences:
+        sentences.append(f"No other run can be compared with {first}.")
+    elif uncompared:
+        sentences.append(f"Not comparable with {first}: {', '.join(reversed(uncompared))}.")
+    steps = [f"{name} ({rows})" for name, point in named[2:] if (rows := _declined(point.against_previous))]
+    if steps:
+        sentences.append(f"In decline against the run before: {'; '.join(steps)}.")
+    return " ".join(sentences)
+
+
+def _change_sentence(first: str, name: str, run: PastRun, comparison: Comparison) -> str:
+    overall, subsets = comparison.changes["overall"], _declined(comparison, but="overall")
+    # With few changed samples, the interval can lie below zero before the exact test agrees.
+    unproven = "a drop that the paired test can't yet tell from noise" if overall.high < 0 else "no drop beyond noise"
+    part = f" on the {counted(len(run.scores), 'sample')} that {name} ran" if run.is_partial else ""
+    return (
+        f"From {first} to {name}, overall changed by {points(overall.value)} points{part} "
+        f"(95% interval {points(overall.low)} to {points(overall.high)}): "
+        f"{'a decline' if overall.is_decline else unproven}." + (f" Subsets in decline: {subsets}." if subsets else "")
+    )
+
+
+def _declined(comparison: Comparison | None, but: str | None = None) -> str:
+    changes = comparison.changes if comparison else {}
+    return ", ".join(row for row, change in changes.items() if change.is_decline and row != but)
 
 
 def tables(history: History) -> dict[str, Table]:
@@ -80,8 +105,8 @@ def notes(history: History) -> Iterator[str]:
     """Why runs are not comparable, and what to bear in mind of those that are."""
     names = headings(history)
     for place, point in enumerate(history.points):
-        scored, whole = len(point.run.scores), sum(point.run.summary.data.sizes.values())
-        if scored < whole:
+        if point.run.is_partial:
+            scored, whole = len(point.run.scores), sum(point.run.summary.data.sizes.values())
             yield f"The accuracies of {names[place]} are those of {scored:,} of its data's {whole:,} samples."
         comparisons = {each.earlier: each for each in (point.against_first, point.against_previous) if each}
         for earlier, comparison in comparisons.items():
