@@ -1,19 +1,23 @@
 """report.html as its readers use it: in two browsers, at two widths, from a file that travelled alone."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 from selenium.webdriver import Keys
 
 from browsers import BROWSERS, DESKTOP, PHONE, Browser
-from made_runs import made_history, made_result, write_page
+from made_runs import made_history, made_result, made_summary, write_page
 from pytest_tir.cli.scaffold import init
 from pytest_tir.core.checks import Finding
-from pytest_tir.core.result import ToolCall, Turn
+from pytest_tir.core.files import write_atomically
+from pytest_tir.core.result import Status, ToolCall, Turn
+from pytest_tir.report.page import report_page
 from pytest_tir.report.page.history import history_page
 from support import FLOORS, Say, Server, answer_of, calling, record, task_of, write_dataset, wrong_answer_of
 
@@ -309,6 +313,60 @@ def test_the_answer_is_marked_where_it_was_given(browser, tmp_path, response, ex
     page = browser.open(write_page(tmp_path / "report.html", results))
     mark = "document.querySelector('pre .answer')"
     assert page.run(f"return [{mark}.previousSibling.data, {mark}.textContent]") == [before_the_mark, marked]
+
+
+def test_the_mark_follows_the_reading_and_not_a_look_alike(browser, tmp_path):
+    cases = [
+        ("opening", "7", "There are «7» circles, and 7 squares beside gate 7."),
+        ("opening", "no", "«No». There is no gap."),
+        ("opening", "no", "It is not open. There is no gap."),
+        ("opening", "A", "Go left. A wall blocks the rest."),
+        ("opening", "A", "A left turn."),
+        ("opening", "A", "«A» is right."),
+        ("emphasised", "8", "I count **«8»** circles. The picture is 8 cm wide."),
+        ("emphasised", "8", "I count **about «8» circles** in 8 cm."),
+        ("stated", "D", 'Answer: («D»)\n```python\nanswer = "D"\n```'),
+        ("stated", "D", '```json\n{"answer": "«D»"}\n```'),
+        ("stated", "1200", "The answer is «1,200»."),
+        ("stated", "7", "答案是«7.0»个。图7。"),
+        ("mentioned", "200", "I see «200» of the 1,200 and 200,000."),
+    ]
+    results = {
+        id: [made_result(id, 0, response=re.sub("[«»]", "", text), extracted=extracted, strategy=strategy)]
+        for id, (strategy, extracted, text) in enumerate(cases)
+    }
+    page = browser.open(write_page(tmp_path / "report.html", results))
+    page.run("for (const mark of document.querySelectorAll('pre .answer')) mark.replaceWith(`«${mark.textContent}»`)")
+    assert page.texts(".now > pre") == [text for _, _, text in cases]
+
+
+def test_a_reply_cannot_turn_its_digits_round(browser, tmp_path):
+    results = {1: [made_result(1, 0, response="It is \u202e21", extracted="\u202e21")]}
+    page = browser.open(write_page(tmp_path / "report.html", results))
+    assert page.texts(".now .value, .now > pre") == ["⇄21", "It is ⇄21"]
+
+
+def test_the_verdict_links_to_the_samples_with_an_error(browser, tmp_path):
+    results = {1: [made_result(1, 1)], 2: [made_result(2, None, status=Status.ERROR, error="It broke.")]}
+    page = browser.open(write_page(tmp_path / "report.html", results))
+    page.click(".jump a")
+    assert page.texts("article h3 a") == ["maze-2"]
+
+
+def test_an_inconclusive_row_whose_bar_is_below_zero_is_explained(browser, tmp_path):
+    results = {1: [made_result(1, 0)]}
+    for high, is_explained in [(-0.05, True), (0.05, False)]:
+        row = SimpleNamespace(change=-0.2, low=-0.4, high=high, baseline=0.8, margin=0.2)
+        summary = made_summary(results, "run")
+        summary.subsets["maze"].verdict, summary.subsets["maze"].change = "inconclusive", row
+        write_atomically(tmp_path / f"{high}.html", report_page(summary, results, None, False))
+        assert ("wholly below zero" in browser.open(tmp_path / f"{high}.html").texts(".legend")[0]) == is_explained
+
+
+def test_the_line_of_overall_passes_by_a_partial_run(browser, tmp_path):
+    file = tmp_path / "history.html"
+    file.write_text(history_page(made_history([1] * 20, [0] * 4, [1] * 20)))
+    assert browser.open(file).run("return document.querySelectorAll('.overall figure:first-child .trend').length") == 1
 
 
 def test_what_is_left_out_is_named_with_the_way_to_it(browser, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ class Plot:
     title: str
     estimates: Sequence[Estimate | None]  # by run
     is_change: bool = False
+    off_the_line: Sequence[int] = ()  # places of runs whose figure is of other samples
 
     @property
     def axis(self) -> Axis:
@@ -26,6 +27,8 @@ def history_page(history: History) -> str:
     accuracy = {row: [_accuracy(point, row) for point in history.points] for row in history.rows}
     changes = [point.against_first.changes if point.against_first else None for point in history.points]
     overall_changes = [Estimate(0, 0, 0) if each is None else each.get("overall") for each in changes]
+    runs = [point.run for point in history.points]
+    parts = [place for place, run in enumerate(runs) if run.is_partial and run.scores.keys() != runs[0].scores.keys()]
     pieces = render(
         "history.html",
         content=content,
@@ -33,8 +36,8 @@ def history_page(history: History) -> str:
         headings=content.headings(history),
         is_comparable=[change is not None for change in overall_changes],
         overall=[
-            Plot("Overall accuracy", accuracy.pop("overall")),
-            Plot("Change against the first run, in points", overall_changes, is_change=True),
+            Plot("Overall accuracy", accuracy.pop("overall"), off_the_line=parts),
+            Plot("Change against the first run, in points", overall_changes, is_change=True, off_the_line=parts),
         ],
         subsets=[Plot(row, estimates) for row, estimates in accuracy.items()],
     )

@@ -20,7 +20,7 @@ function writerFor(sample, content, side, search) {
   return {
     box,
     labelled: (title, place, ...marks) => (place === undefined ? [] : [label(title), box(place, ...marks)]),
-    value: (place) => element("b", { className: "value" }, Array.isArray(content.texts[place]) ? box(place) : content.texts[place]),
+    value: (place) => element("b", { className: "value" }, Array.isArray(content.texts[place]) ? box(place) : joined(content.texts[place])),
     figures: (names) => figures(sample, side, names),
   };
 }
@@ -59,7 +59,7 @@ function readingView(attempt, write) {
 function attemptView(attempt, other, texts, write) {
   const parting = (field) => partingMarks(texts[attempt[field]], texts[other?.[field]]);
   const isSame = other && other.response === attempt.response;
-  const marks = [parting("response"), answerMarks(texts[attempt.response], texts[attempt.extracted])];
+  const marks = [parting("response"), answerMarks(texts[attempt.response], texts[attempt.extracted], attempt.strategy)];
   const turns = (attempt.turns ?? []).map((turn, number) => turnView(turn, number, texts, write));
   return [
     readingView(attempt, write),

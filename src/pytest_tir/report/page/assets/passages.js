@@ -4,8 +4,11 @@ const FOLD_ABOVE = 1500;
 const KEPT = { start: 300, end: 400, around: 150 };
 const MOST_HITS = 20;
 
+/** An unseen override of the writing direction would show 21 as 12. One sign stands for it, so places are kept. */
+const withoutOverrides = (text) => text.replace(/[\u202d\u202e]/g, "⇄");
+
 /** A stored text is a string, or [start, characters left out, end] where the page had no room for all of it. */
-const joined = (text) => (Array.isArray(text) ? text[0] + text[2] : text ?? "");
+const joined = (text) => withoutOverrides(Array.isArray(text) ? text[0] + text[2] : text ?? "");
 const beforeCut = (text) => (Array.isArray(text) ? text[0] : text ?? "");
 const span = (kind, start, length) => ({ kind, start, end: start + length });
 
@@ -22,17 +25,29 @@ function partingMarks(text, other) {
   return [span("shared", 0, at), span("parting", at, words.length)];
 }
 
-/** Where the response holds the answer that was read: just after its last marker if so, and else last. */
-function answerMarks(text, extracted) {
-  const parts = joined(extracted).slice(0, 500).match(/-?\d+(\.\d+)?|[\p{L}\p{N}]+/gu);
-  if (!parts) return [];
-  const written = parts.map(escaped).join("[^\\p{L}\\p{N}]{1,6}");
+/** The ways to write an answer, as a pattern. */
+function spellings(answer) {
+  if (/^-?\d+$/.test(answer)) return `(?<!\\d,(?=\\d{3}))${answer.replace(/\B(?=(\d{3})+$)/g, ",?")}(\\.0+)?(?!,\\d{3})`;
+  return answer.match(/-?\d+(\.\d+)?|[\p{L}\p{N}]+/gu)?.map(escaped).join("[^\\p{L}\\p{N}]{1,6}");
+}
+
+/** Where the response holds the answer that was read. A run stores no place, so `strategy` says where to look. */
+function answerMarks(text, extracted, strategy) {
+  const answer = joined(extracted).slice(0, 500);
+  const written = spellings(answer);
+  if (!written) return [];
   const response = joined(text);
   // In lower case, a single letter is more often a word than an option.
-  const pattern = new RegExp(`(?<![A-Za-z\\d]|\\d\\.)${written}(?![A-Za-z\\d]|\\.\\d)`, written.length > 1 ? "giu" : "gu");
-  const found = [...response.matchAll(pattern)];
-  const isMarked = ({ index }) => /(answer|boxed|答案)(\W|is){0,12}$/i.test(response.slice(Math.max(0, index - 40), index));
-  const match = found.findLast(isMarked) ?? found.at(-1);
+  const pattern = new RegExp(`(?<![A-Za-z\\d]|\\d\\.)${written}(?![A-Za-z\\d]|\\.\\d)`, answer.length > 1 ? "giu" : "gu");
+  const prose = response.replace(/```[^]*?```/g, (code) => " ".repeat(code.length));
+  const found = [prose, response].map((each) => [...each.matchAll(pattern)]).find((matches) => matches.length) ?? [];
+  const follows = (lead) => ({ index }) => lead.test(response.slice(Math.max(0, index - 40), index));
+  const isArticle = ({ index }) => /^A (?!is\b)[a-z]/.test(response.slice(index, index + 5));
+  const unmarked = found.filter((match) => answer !== "A" || !isArticle(match));
+  const firstSentence = response.match(/^\s*.*?([.!?](?=\s)|[。！？]|$)/m)[0];
+  const match = strategy === "opening" ? unmarked.find(({ index }) => index < firstSentence.length)
+    : strategy === "emphasised" ? found.findLast(follows(/(^|[^\p{L}\p{N}])(\*\*|__)[^\s*_][^*_\n]*$|(\*\*|__)$/u))
+    : found.findLast(follows(/(answer|boxed|答案)(\W|is|是|为){0,12}$/i)) ?? unmarked.at(-1);
   return match ? [span("answer", match.index, match[0].length)] : [];
 }
 
