@@ -110,3 +110,13 @@ def test_the_tags_in_a_file_of_responses_show_the_template_too(project):
     Path("saved.json").write_text(json.dumps({id: record(id, model_response=text) for id, text in responses.items()}))
     project.tir("score", "saved.json", "--run-dir=run", "--no-gate")
     assert scores("run") == {1: ("correct", 1, "B"), 4: ("truncated", 0, None)}
+
+
+def test_words_before_a_last_call_of_a_tool_count_only_where_they_state_the_answer(project, server):
+    asked = {"prompt": "Which animal?\nA. cat\nB. dog", "answer": "B", "finish_reason": "tool_calls"}
+    said = ["I see a dog, and will zoom in.", "Final answer: B\n\nZooming in."]
+    records = [record(id, **asked, model_response=text) for id, text in enumerate(said, 1)]
+    Path("saved.json").write_text(json.dumps(dict(enumerate(records))))
+    judge = ["--judge-model=j", "--judge-strategy=llm", f"--judge-api-url={server.url}"]
+    assert project.tir("score", "saved.json", "--no-gate", "--run-dir=run", *judge).ret == 0
+    assert scores("run") == {1: ("no_answer", 0, None), 2: ("correct", 1, "B")}

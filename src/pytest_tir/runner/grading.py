@@ -55,7 +55,7 @@ class Grader:
             grade = by_rules = grade_by_rules(result, response, result.finish_reason, self.user_scorers)
         except SampleError as error:
             return replace(unscored, error=str(error))
-        if needs_judge(self.judge_strategy, result, response, by_rules):
+        if result.finish_reason != "tool_calls" and needs_judge(self.judge_strategy, result, response, by_rules):
             unscored = replace(unscored, rule_score=by_rules.score, sure=by_rules.sure, judge_reply=None)
             if result.judge_reply is None:
                 return replace(unscored, error=result.error or "The judge has not read this response.")

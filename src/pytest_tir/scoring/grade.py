@@ -49,14 +49,16 @@ def grade_by_rules(
     """Raises SampleError if a user's scorer fails."""
     if finish_reason == "content_filter":
         return Grade(Status.REFUSED)
-    cut_off = finish_reason == "length"
+    # Words before a call of a tool only lead up to it, so they are read like a reply that was cut off.
+    cut_off = finish_reason in ("length", "tool_calls")
+    unanswered = Grade(Status.TRUNCATED if finish_reason == "length" else Status.NO_ANSWER)
     if function := user_scorers.get(sample.scorer or ""):
         if cut_off or not (text := split_thinking(response)[1].strip()):
-            return Grade(Status.TRUNCATED if cut_off else Status.NO_ANSWER)
+            return unanswered
         return _scored(call_user_scorer(function, sample, text), Extraction(text, "verbatim", sure=True))
     scorer = scorer_for(sample)
     grade = _grade(sample, scorer, extract(scorer, response, cut_off))
-    return Grade(Status.TRUNCATED) if cut_off and grade.status is Status.NO_ANSWER else grade
+    return unanswered if grade.status is Status.NO_ANSWER else grade
 
 
 def breaks_off(sample: Sample, response: str) -> bool:

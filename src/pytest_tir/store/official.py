@@ -35,7 +35,7 @@ def read_official(path: Path) -> list[Result]:
                 status=Status.ERROR,
                 error="The file holds no response for this sample.",
                 response=None if response is None else well_formed(str(response)),
-                finish_reason=finish_reason if finish_reason in ("length", "content_filter") else None,
+                finish_reason=finish_reason if finish_reason in ("length", "content_filter", "tool_calls") else None,
             )
         )
     return results
