@@ -72,7 +72,7 @@ def test_each_outcome(project, server, mode):
         8: Say(None, "length", {"reasoning": "The answer is 2."}),
     }
     server.reply = lambda r: replies.get(r.id, answer_of(r.id))
-    result = project.run(*mode, "--no-gate")
+    result = project.run(*mode, "--no-gate", "--max-tokens=10")
     assert (result.ret, read_summary("run")["verdict"]) == (0, "measured")
     found = {id: (line["status"], round(line["score"], 2)) for id, line in read_results("run").items() if id in replies}
     assert found == {

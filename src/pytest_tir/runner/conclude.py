@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from statistics import fmean, median
 
 from pytest_tir.core.checks import Check, Row
@@ -14,6 +15,7 @@ from pytest_tir.gate.findings import Diagnosis, Run, diagnose
 from pytest_tir.gate.remedy import Remedy
 from pytest_tir.runner.criteria import Criteria
 from pytest_tir.runner.notes import run_notes
+from pytest_tir.runner.settling_command import settling_command
 from pytest_tir.scoring.grade import rule_name
 
 # Says the run's command again, with --resume. It takes the flags to set or, with None, to leave out.
@@ -26,7 +28,9 @@ def conclude(
     criteria: Criteria,
     stop_reason: str | None,
     resume_command: Command | None,
+    folder: Path | None = None,
 ) -> Summary:
+    """`folder` holds the run, where `tir run` can resume it. It serves if there is no `resume_command`."""
     ids = {id for _, id in members(setup.selected)}
     results = [result for result in all_results.values() if result.id in ids]
     summary, baseline = Summary.of(setup), criteria.baseline
@@ -66,7 +70,7 @@ def conclude(
             f"shard {shard.index}/{shard.count} is not gated alone: use tir merge" if shard else "no gate was asked for"
         ]
     elif decision.remedy:
-        _say_how_to_settle(summary, decision.remedy, criteria, resume_command)
+        _say_how_to_settle(summary, decision.remedy, criteria, resume_command, folder)
     summary.notes = [*run_notes(summary, results, criteria), *diagnosis.notes]
     return summary
 
@@ -80,18 +84,24 @@ def _limit_checks(limits: Mapping[str, float], diagnosis: Diagnosis) -> list[Che
     ]
 
 
-def _say_how_to_settle(summary: Summary, remedy: Remedy, criteria: Criteria, resume_command: Command | None) -> None:
-    if remedy.repeats and resume_command:
+def _say_how_to_settle(
+    summary: Summary, remedy: Remedy, criteria: Criteria, resume_command: Command | None, folder: Path | None
+) -> None:
+    if not remedy.repeats and not (remedy.unselected and criteria.can_judge_whole_subsets(summary)):
+        return
+    if not summary.request:
+        summary.reasons.append("these responses came from a file, so that takes a run against the model itself")
+    elif resume_command and remedy.repeats:
         summary.resume_command = resume_command({"--repeats": str(remedy.repeats)})
-    elif remedy.repeats and summary.request:
+    elif resume_command:
+        summary.resume_command = resume_command({"--limit": None}) if criteria.settings.limit else None
+    elif folder and (command := settling_command(summary, criteria.settings, folder, remedy.repeats)):
+        summary.resume_command = command
+    elif remedy.repeats:
         summary.reasons.append(
             f"to settle it, give the run's own command this baseline and --resume DIR --repeats {remedy.repeats} "
             "(or each shard's, and merge again)"
         )
-    elif remedy.repeats:
-        summary.reasons.append("these responses came from a file, so repeats take a run against the model itself")
-    elif remedy.unselected and resume_command and criteria.can_lift_limit(summary):
-        summary.resume_command = resume_command({"--limit": None})
 
 
 def _why_incomplete(results: list[Result], selected: int, round: int, stop_reason: str | None) -> list[str]:

@@ -32,7 +32,7 @@ class Criteria:
         self, settings: Settings, setup: Setup, project: Path, grader: Grader, use_floors: bool = True
     ) -> None:
         """`project` is the folder whose thresholds.yaml is the default. Raises UsageError."""
-        self._settings = settings
+        self.settings = settings
         self.baseline = Baseline(Path(settings.baseline), setup, grader) if settings.baseline else None
         if self.baseline and not settings.allow_different_settings:
             undecided = settings_left_to_the_server(settings, self.baseline.summary.request)
@@ -66,16 +66,16 @@ class Criteria:
         if self.baseline:
             self.baseline.pair_with(setup, samples, images)
         self._refuse_unmeasurable_limits(wants_logprobs=setup.logprobs)
-        if self._settings.gated and not has_checks(self.gate(setup), setup.selected):
+        if self.settings.gated and not has_checks(self.gate(setup), setup.selected):
             raise UsageError(self._why_no_check(setup))
 
     def confirm(self, setup: Setup, samples: Sequence[Sample], first_reply: Reply | None) -> None:
         """After the first requests, with the settings that took effect. `samples` are the data set's, if known."""
-        if self.baseline and not self._settings.allow_different_settings:
+        if self.baseline and not self.settings.allow_different_settings:
             self.baseline.refuse_other_settings(setup)
         self._refuse_other_conditions(setup)
         self._refuse_unmeasurable_limits(first_reply=first_reply)
-        if setup.missed_probe_word and not self._settings.no_gate:
+        if setup.missed_probe_word and not self.settings.no_gate:
             wanted = setup.selected.keys() - setup.guess_rates.keys()
             setup.guess_rates = setup.guess_rates | guess_rates(sample for sample in samples if sample.task in wanted)
 
@@ -100,7 +100,7 @@ class Criteria:
             stop_early=setup.stop_early or setup.pass_early,
             # A limit is about all the samples.
             pass_early=setup.pass_early and not self.thresholds.limits,
-            judging=self._settings.gated,
+            judging=self.settings.gated,
             floor_sizes=None if self.thresholds.suits(setup.data) else self._floor_data.sizes,
         )
 
@@ -113,10 +113,10 @@ class Criteria:
         compared = _trials(scored.values(), lambda result: self.compared_score(result, setup))
         return decide(self.gate(setup), setup.selected, scores, compared, limits)
 
-    def can_lift_limit(self, setup: Setup) -> bool:
-        """Whether the run has a --limit, and could do without: its baseline must hold the other samples too."""
+    def can_judge_whole_subsets(self, setup: Setup) -> bool:
+        """A baseline must hold the samples that the run left out, too."""
         earlier = self.baseline.summary if self.baseline else None
-        return bool(self._settings.limit) and not (
+        return not (
             earlier and any(len(earlier.selected.get(t, ())) < earlier.data.sizes.get(t, 0) for t in setup.selected)
         )
 
@@ -139,7 +139,7 @@ class Criteria:
         return mismatches(self.thresholds.made_under, setup, ignoring) if self.floors else []
 
     def _refuse_other_conditions(self, setup: Setup, ignoring: Collection[str] = ()) -> None:
-        if not self._settings.allow_different_settings and (found := self._other_conditions(setup, ignoring)):
+        if not self.settings.allow_different_settings and (found := self._other_conditions(setup, ignoring)):
             raise UsageError(
                 f"The floors in {self.thresholds.path} were made under other settings: {'; '.join(found)}. "
                 "Calibrate again, or to use them anyway add --allow-different-settings."
