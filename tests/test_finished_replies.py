@@ -23,6 +23,7 @@ from support import (
     output,
     read_results,
     read_summary,
+    record,
     scores,
     write_dataset,
     wrong_answer_of,
@@ -433,3 +434,12 @@ def test_failed_attempts_count_against_the_budget(project, server):
     failed = Raw(200, event({"content": "Hm"}, "error", usage={"prompt_tokens": 100, "completion_tokens": 5000}))
     server.reply = lambda r: failed if server.asked.count(r.id) == 1 else answer_of(r.id)
     assert (project.run("--token-budget=10000", "--concurrency=1").ret, project.saved()) == (2, 2)
+
+
+def test_whether_a_reply_ends_in_a_call_is_read_from_the_reply(project, server):
+    prose = "The path goes right."
+    still_calling = Say(prose, "stop", calling(("adjust", {})).message)
+    server.reply = lambda r: still_calling if r.id == 1 else Say(prose, "tool_calls")
+    write_dataset(project.data, [record(id, answer="B") for id in (1, 4)])
+    project.run("--tools=image", "--max-turns=1", "--no-gate")
+    assert [scores("run")[id][0] for id in (1, 4)] == ["no_answer", "correct"]

@@ -97,6 +97,8 @@ class LocalEvaluator:
         replies = [step.reply for step in trajectory.steps]
         turns, images = stored_turns(trial, trajectory.steps[:-1], self._redactor)
         last, first = replies[-1], next(iter(chat.replies), replies[-1])
+        # Some servers say "tool_calls" of plain text, or "stop" of a call.
+        ending = "tool_calls" if trajectory.ends_in_call else "stop"
         result = Result(
             **trial.sample.record(),
             repeat=trial.repeat,
@@ -104,7 +106,7 @@ class LocalEvaluator:
             response=last.text,
             thinking=last.thinking,
             thinking_place=last.thinking_place,
-            finish_reason="tool_calls" if trajectory.ends_in_call else last.finish_reason or "stop",
+            finish_reason=last.finish_reason if last.finish_reason in ("length", "content_filter") else ending,
             error=last.refusal,
             prompt_tokens=_total([reply.prompt_tokens for reply in chat.replies]),
             completion_tokens=_total([reply.completion_tokens for reply in chat.replies]),
