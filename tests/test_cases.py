@@ -113,6 +113,10 @@ def test_a_selection_by_outcome_is_not_gated(project, server, flag):
     assert project.run(flag, "--no-gate").ret == 0
 
 
+def test_tir_run_points_from_last_failed_to_resume(project):
+    assert "--resume" in output(project.tir("run", "--lf"))
+
+
 def test_a_huge_integer_in_meta_data(project, mode):
     write_dataset(project.data, [record(id, meta_data={"difficulty": 3, "seed": 2**80}) for id in range(1, 13)])
     assert project.run(*mode).ret == 0

@@ -38,6 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = list(sys.argv[1:] if argv is None else argv)
     try:
         if args[:1] == ["run"] and not {"-h", "--help"} & set(args):
+            if by_outcome := {"--lf", "--last-failed", "--sw", "--stepwise"}.intersection(args):
+                raise UsageError(
+                    f"`tir run` has no {min(by_outcome)}. To ask only for what is missing, use --resume DIR."
+                )
             import pytest
 
             from pytest_tir.cli.launch import pytest_arguments

@@ -63,6 +63,7 @@ class Run:
         """`project` is where thresholds.yaml is looked for. A comparison ignores the floors, and writes nothing."""
         self.folder = Path(settings.resume or settings.run_dir or new_run_path(setup.model))
         self.setup, self.is_kept = setup, not is_comparison
+        self.resumable = None if is_comparison else self.folder  # where `tir run` could add to these results
         self.results: dict[TrialKey, Result] = {}
         self._writer: RunWriter | None = None
         self._earlier = read_summary(self.folder) if settings.resume else None
@@ -179,7 +180,7 @@ class Run:
                 if result is not self.results[result.key]:
                     self.record(result)
             continuing = (lambda changes: command.resuming(self.folder, changes)) if command else None
-            summary = conclude(self.setup, self.results, self.criteria, stop_reason, continuing)
+            summary = conclude(self.setup, self.results, self.criteria, stop_reason, continuing, self.resumable)
             if self._writer:
                 summary.run_dir = str(self.folder)
                 write_reports(summary, self.results, self.criteria, in_a_hurry)

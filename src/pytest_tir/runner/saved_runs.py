@@ -104,6 +104,7 @@ def compare(baseline: Path, new: Path, settings: Settings, progress: Progress) -
     settings = with_remembered_gate(settings, replace(stored.summary, gate=remembered), _project())
     setup = replace(stored.summary.setup(), shard=None)
     run = Run(dataclasses.replace(settings, baseline=str(baseline)), setup, _project(), is_comparison=True)
+    run.resumable = None if stored.summary.shard else new
     return _conclude_stored(run, [stored], progress, None)
 
 
