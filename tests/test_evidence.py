@@ -152,7 +152,7 @@ def test_an_inconclusive_run_ends_with_the_command_that_settles_it(project, serv
         ["- --repeats * would settle it * more requests*", "To settle it: * --repeats * --resume run"]
     )
     compared = project.tir("compare", "base", "run")
-    assert (compared.ret, "--resume DIR --repeats" in output(compared)) == (2, True)
+    assert (compared.ret, "To settle it: tir run " in output(compared)) == (2, True)
     assert (project.run("--resume", "run").ret, len(server.asked)) == (2, 60)
     settled = follow(project)
     assert (settled.ret, "is ruled out at 95%" in output(settled)) == (0, True)

@@ -1,0 +1,48 @@
+"""An inconclusive command on a stored run ends with a `tir run` command that settles it."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import answer_of, output, record, write_dataset, wrong_answer_of
+
+TIR = (sys.executable, "-m", "pytest_tir")
+GATE = ("--baseline=base", "--thresholds=wide.yaml")
+SETTINGS = ("--max-tokens=77", "--temperature=0.5", "--system-prompt=It's a\ttest", '--extra-body={"top_p": 0.9}')
+
+
+@pytest.fixture
+def base(project, server):
+    write_dataset(project.data, [record(id, image_1="data/one.png") for id in range(1, 64)])
+    Path("wide.yaml").write_text("baseline: {margin: 14%}")
+    server.reply = lambda r: answer_of(r.id) if r.id % 2 else wrong_answer_of(r.id)
+    project.run("--no-gate", "--run-dir", "base", *SETTINGS)
+
+
+def pasted(project, result):
+    purpose, _, command = result.outlines[-1].partition(": ")
+    assert (result.ret, purpose) == (2, "To settle it"), output(result)
+    return project.pytester.run("bash", "-c", command.replace("tir", shlex.join(TIR), 1))
+
+
+@pytest.mark.parametrize(
+    "command", [("merge", "run", *GATE), ("score", "run", *GATE), ("compare", "base", "run", GATE[1])]
+)
+def test_the_command_asks_the_samples_that_were_left_out(project, base, command):
+    project.run("--no-gate", "--limit=2", *SETTINGS)
+    settled = pasted(project, project.tir(*command))
+    assert (settled.ret, "verdict: pass\n" in output(settled)) == (0, True), output(settled)
+
+
+def test_merged_shards_get_more_repeats_of_their_own_samples(project, server, base):
+    steady = server.reply
+    server.reply = lambda r: answer_of(r.id) if r.id % 2 != (r.id <= 20) else wrong_answer_of(r.id)
+    for index in (1, 2):
+        project.run(f"--shard={index}/2", "--limit=20", "--run-dir", f"s{index}", *SETTINGS)
+    asked, server.reply = set(server.asked[63:]), steady
+    server.requests.clear()
+    settled = pasted(project, project.tir("merge", "s1", "s2", *GATE))
+    assert (settled.ret, set(server.asked)) == (0, asked), output(settled)
+    assert len(asked) < 63
