@@ -97,7 +97,9 @@ def _prompt_shifts(before: Checkup, now: Checkup) -> set[int]:
 def _template(before: Checkup, now: Checkup) -> Iterator[Finding]:
     shifts = _prompt_shifts(before, now)
     if shifts and 0 not in shifts and max(shifts) - min(shifts) <= 1:
-        yield _finding("template_changed", f"Every prompt without a picture changed by {min(shifts, key=abs):+} tokens")
+        yield _finding(
+            "template_changed", f"Prompt tokens changed by {min(shifts, key=abs):+} in every question without a picture"
+        )
 
 
 def _resizing(before: Checkup, now: Checkup, is_other_model: bool) -> Iterator[Finding]:

@@ -33,7 +33,7 @@ def replies_changed(run: Run, baseline: Run, pairs: Sequence[Pair], drift: Drift
     return Finding(
         "replies_changed",
         f"{changed:,} of {len(pairs):,} replies changed{evidence}: other weights, such as a coarser quantisation, "
-        "or other pixels, such as resized images. If you changed neither, `tir doctor` tells them apart.",
+        "other pixels, such as resized images, or another chat template. `tir doctor` can tell them apart.",
     )
 
 
