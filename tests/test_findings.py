@@ -199,6 +199,11 @@ def test_output_length(wordiness, way, counts, unit):
     assert unit in finding.text
 
 
+def test_a_few_more_words_are_no_change_of_length():
+    asked = [question._replace(length=2) for question in ASKED]
+    assert "output_length" not in named(GOOD.but(wordiness=3), asked=asked)
+
+
 def test_changed_replies_count_only_where_noise_cannot_explain_them():
     assert named(GOOD.but(wording=1)) == ["replies_changed"]
     sampling = GOOD.but(temperature=0.7, changing=0.1)
@@ -383,6 +388,7 @@ def test_a_limit_that_cannot_be_measured_never_passes(name):
     for run, baseline in ((bare, full), (full, bare), (half, full), (full, None)):
         found = diagnose(run, baseline, limits)
         assert (found.checks, len(found.unmeasured)) == ([], 1)
+    assert "for 20 of 40 replies" in diagnose(half, full, limits).unmeasured[0]
     assert unmeasurable_limits(limits, full.results) == []
     assert "the baseline has no" in unmeasurable_limits(limits, bare.results)[0]
     assert "the server returns no" in unmeasurable_limits(limits, full.results, first_reply=Reply())[0]

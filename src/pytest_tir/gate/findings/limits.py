@@ -42,7 +42,7 @@ def unmeasurable_limits(
     if limits and baseline is None:
         return [f"The limits ({', '.join(limits)}) are on the change against a baseline, so they need --baseline."]
     replies = [result for result in baseline or () if written(result)]
-    problems = {name: f"the baseline has no {_NEEDS[name].what}" for name in limits if replies and _lack(name, replies)}
+    problems = {name: lack for name in limits if replies and (lack := _lack(name, "the baseline", replies))}
     if not wants_logprobs:
         problems.setdefault("drift", "it needs --logprobs")
     if first_reply:
@@ -64,8 +64,8 @@ def check_limits(
     checks, unmeasured = [], []
     for name, limit in limits.items():
         sides = {"the baseline": [pair.before[0] for pair in pairs], "this run": [pair.now[0] for pair in pairs]}
-        lacking = next((side for side, results in sides.items() if _lack(name, results)), None)
-        found = f"{lacking} has no {_NEEDS[name].what}" if lacking else _measure(name, pairs, drift)
+        lacks = (_lack(name, side, results) for side, results in sides.items())
+        found = next(filter(None, lacks), None) or _measure(name, pairs, drift)
         if isinstance(found, str):
             unmeasured.append(_unmeasured(name, found))
             continue
@@ -76,11 +76,13 @@ def check_limits(
     return checks, unmeasured
 
 
-def _lack(name: str, results: Sequence[Result]) -> bool:
-    """An empty reply has no tokens to count or to weigh, and that is no gap in the measurement."""
+def _lack(name: str, side: str, results: Sequence[Result]) -> str | None:
+    """Says so if too few replies have the measure. An empty reply has no tokens to count, and that is no gap."""
     without = [result for result in results if not _NEEDS[name].has(result)]
     have, gaps = len(results) - len(without), sum(bool(written(result)) for result in without)
-    return not have or have < _MEASURED_SHARE * (have + gaps)
+    if have and have >= _MEASURED_SHARE * (have + gaps):
+        return None
+    return f"{side} has no {_NEEDS[name].what}" + (f" for {gaps:,} of {have + gaps:,} replies" if have else "")
 
 
 def _unmeasured(name: str, why: str) -> str:

@@ -12,6 +12,7 @@ from pytest_tir.gate.findings.evidence import LEVEL, chance_of_at_least, fell, r
 from pytest_tir.gate.findings.runs import Pair, Run, paired_means, written
 
 _LONGER = 1.3
+_LEAST_CHANGE = {"tokens": 8, "characters": 32}  # in the mean; less is only another way to put the answer
 # Batching makes a healthy server's long replies part sooner or later, so only their beginnings are compared.
 _OPENING = 64
 _USUAL_NOISE = 0.2
@@ -70,6 +71,8 @@ def output_length(pairs: Sequence[Pair], has_same_tokenizer: bool) -> Finding | 
     if not clear:
         return None
     before, now = fmean(before for before, _ in lengths), fmean(now for _, now in lengths)
+    if abs(now - before) < _LEAST_CHANGE[unit]:
+        return None
     typical = median((now + 1) / (before + 1) for before, now in lengths)
     if rose(clear, LEVEL / 2) and (now > _LONGER * before or typical > _LONGER):
         way, advice = "longer", "whether thinking was switched on, the stop tokens, and the chat template"
