@@ -182,7 +182,7 @@ def test_back_from_a_tools_image_leaves_the_view_as_it_was(page):
         leave()
         page.wait_for("!document.querySelector('#viewer').open")
         assert (listed(page), page.fragment) == (["maze-55", "maze-52", "maze-7"], "#subset=maze&tools=1")
-        assert page.run("return scrollY") == pytest.approx(place, abs=1)
+        assert page.run("return scrollY") == pytest.approx(place, abs=5)  # Firefox may shift by a pixel or two
     page.driver.back()
     page.wait_for("document.querySelectorAll('article').length === 25")
     assert not page.find("[name=tools]").is_selected()
