@@ -1,10 +1,8 @@
-"""How long a user waits: for an error, for Ctrl-C, for a run whose server is gone, and for a large report.
+"""How long a user waits: for an error, for Ctrl-C, and for a run whose server is gone.
 
 python benchmarks/reaction_times.py
 """
 
-import json
-import shutil
 import signal
 import socket
 import subprocess
@@ -12,8 +10,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-
-from playwright.sync_api import sync_playwright
 
 from cost_data import draw_small
 from cost_harnesses import HOME
@@ -60,25 +56,11 @@ def server_gone(folder, *args):
     return until_exit(run, 2)
 
 
-def open_report(folder):
-    """1,215 responses of 20,000 characters, beside a baseline's."""
-    records = json.loads((HOME / "small-1215/TIR-Bench.json").read_bytes())
-    response = "I follow the <b>wall</b> to the next corner. " * 450 + "\nAnswer: A"
-    (folder / "saved.json").write_text(json.dumps([record | {"model_response": response} for record in records]))
-    score = [*TIR, "score", folder / "saved.json"]
-    subprocess.run([*score, "--no-gate", f"--run-dir={folder}/base"], check=True, **QUIET)
-    subprocess.run([*score, f"--baseline={folder}/base", f"--run-dir={folder}/new"], check=True, **QUIET)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
-        started = time.perf_counter()
-        page.goto((folder / "new/report.html").as_uri())
-        page.wait_for_selector("article")
-        return time.perf_counter() - started
-
-
 def main():
+    # A background job starts with Ctrl-C ignored, and the runs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     cases = [(case, mode) for case in (wrong_url, interrupt, server_gone) for mode in ([], ["-n16"])]
-    for case, mode in [*cases, (open_report, [])]:
+    for case, mode in cases:
         with tempfile.TemporaryDirectory() as folder:
             print(f"{case.__name__} {' '.join(mode)}: {case(Path(folder), *mode):.1f} s", flush=True)
 
