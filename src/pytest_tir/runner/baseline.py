@@ -104,8 +104,10 @@ class Baseline:
 
     def compared_score(self, result: Result, setup: Setup) -> float | None:
         """The score of a result of either run, as the two are compared: by rules alone, unless one judge read both."""
-        is_judged_alike = self.shares_judge(setup) and all(r.score is not None for r in self.results.get(result.id, ()))
-        return result.score if is_judged_alike else result.rule_score
+        return result.score if self._is_judged_alike(result.id, setup) else result.rule_score
+
+    def _is_judged_alike(self, id: SampleId, setup: Setup) -> bool:
+        return self.shares_judge(setup) and all(result.score is not None for result in self.results.get(id, ()))
 
     def scores(self, setup: Setup) -> dict[SampleId, list[float]]:
         return {id: self._scores_of(id, results, setup) for id, results in self.results.items()}
@@ -116,7 +118,7 @@ class Baseline:
         return {id: (fmean(self._scores_of(id, self.results[id], setup)), fmean(now[id])) for id in now if now[id]}
 
     def _scores_of(self, id: SampleId, results: Sequence[Result], setup: Setup) -> list[float]:
-        is_judged_alike = self.shares_judge(setup) and all(r.score is not None for r in self.results[id])
+        is_judged_alike = self._is_judged_alike(id, setup)
         scores = (result.score if is_judged_alike else result.rule_score for result in results)
         return [score for score in scores if score is not None]
 

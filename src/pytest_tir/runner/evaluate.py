@@ -94,9 +94,9 @@ class LocalEvaluator:
         paths = [image_path(self._folder, name) for name in trial.sample.images]
         pictures, hashes = list(map(load_picture, paths)), list(map(file_hash, paths))
         trajectory = self._agent.run(chat, trial.sample.prompt, pictures)
-        replies = [step.reply for step in trajectory.steps]
         turns, images = stored_turns(trial, trajectory.steps[:-1], self._redactor)
-        last, first = replies[-1], next(iter(chat.replies), replies[-1])
+        last = trajectory.steps[-1].reply
+        first = next(iter(chat.replies), last)
         # Some servers say "tool_calls" of plain text, or "stop" of a call.
         ending = "tool_calls" if trajectory.ends_in_call else "stop"
         result = Result(
