@@ -22,10 +22,10 @@ def noise(side):
     return Image.frombytes("RGB", (side, side), random.Random(0).randbytes(3 * side * side))
 
 
-def turned(path, format):
+def turned(path, format, **options):
     exif = Image.Exif()
     exif[0x0112] = 6
-    marked().rotate(90, expand=True).save(path, format, exif=exif)
+    marked().rotate(90, expand=True).save(path, format, exif=exif, **options)
 
 
 def transparent(path, mode):
@@ -67,11 +67,12 @@ def test_a_picture_knows_the_size_of_its_file(tmp_path, format):
         lambda path: marked("L").convert("I").point(lambda value: value * 200 + 3000).convert("I;16").save(path, "PNG"),
         lambda path: turned(path, "JPEG"),
         lambda path: turned(path, "PNG"),
+        lambda path: turned(path, "MPO", save_all=True, append_images=[noise(20)]),
         lambda path: transparent(path, "RGBA"),
         lambda path: transparent(path, "LA"),
         lambda path: transparent(path, "P"),
     ],
-    ids=["webp", "mpo", "cmyk", "16 bits", "exif jpeg", "exif png", "rgba", "la", "palette"],
+    ids=["webp", "mpo", "cmyk", "16 bits", "exif jpeg", "exif png", "exif mpo", "rgba", "la", "palette"],
 )
 def test_other_images_are_resolved_on_our_side(tmp_path, save):
     save(path := tmp_path / "image.jpg")
@@ -84,6 +85,13 @@ def test_other_images_are_resolved_on_our_side(tmp_path, save):
         )
         assert max(sent.getpixel((8, 8))) < 30
         assert min(sent.getpixel((40, 20))) > 200
+
+
+def test_an_mpo_goes_as_a_jpeg_with_the_very_pixels_of_its_first_frame(tmp_path):
+    noise(200).save(path := tmp_path / "image.jpg", "MPO", save_all=True, append_images=[marked()], quality=60)
+    with Image.open(path) as given, load_picture(path).open() as file, Image.open(file) as sent:
+        assert (given.format, sent.format) == ("MPO", "JPEG")
+        assert sent.tobytes() == given.tobytes()
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])

@@ -18,7 +18,7 @@ _LIMIT_VARIABLE, _DEFAULT_MEGABYTES = "TIR_IMAGE_CACHE_MB", 2000
 _HEADROOM = 0.1
 _LOCK_SECONDS = 60
 # Raise this when a change alters what is refused, sent or shown for any file.
-_CONVERSION_VERSION = 1
+_CONVERSION_VERSION = 2
 
 
 def size_limit() -> int:
@@ -40,6 +40,9 @@ class ImageCache:
         self.folder, self._limit = folder, limit
         self._room, self._writing = 0, threading.Lock()
         self._thread_locks: dict[str, threading.Lock] = {}
+
+    def holds(self, name: str) -> bool:
+        return os.path.exists(self.folder / name)
 
     def read_record(self, name: str) -> bytes | None:
         """What `write_record` was given, unless it is gone or damaged."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import simplejpeg
 from PIL import Image, UnidentifiedImageError
+from PIL.MpoImagePlugin import MpoImageFile
 
 from pytest_tir.core.picture import Picture
 from pytest_tir.data.appearance import flatten, has_transparent_pixels, turn_to_upright, visible_colour_transform
@@ -47,8 +48,9 @@ def check_image(content: bytes, thumbnail_side: int) -> CheckedImage:
         # A progressive JPEG is held whole even while it is decoded at a small size.
         with reserving(len(content) + (decoded_bytes if image.info.get("progressive") else 0)):
             small, damage = _decode_jpeg_small(content, thumbnail_side)
-        if source_format == "JPEG" and image.mode in ("RGB", "L") and _looks_the_same_unconverted(image, small):
-            return CheckedImage("JPEG", size, None, preview_jpeg(small, thumbnail_side), damage)
+        if image.mode in ("RGB", "L") and _looks_the_same_unconverted(image, small):
+            plain = _without_frame_index(image, content) if isinstance(image, MpoImageFile) else None
+            return CheckedImage("JPEG", size, plain, preview_jpeg(small, thumbnail_side), damage)
     with reserving(len(content) + decoded_bytes * (2 if is_jpeg else 4)):
         upright = flatten(image) if source_format != "PNG" else _flatten_png(image, content)
         thumbnail = preview_jpeg(upright, thumbnail_side)
@@ -60,6 +62,14 @@ def check_image(content: bytes, thumbnail_side: int) -> CheckedImage:
         upright.close()  # frees its memory before the next image takes its place
         image.close()
     return CheckedImage(converted.format, converted.size, converted, thumbnail, damage)
+
+
+def _without_frame_index(image: MpoImageFile, content: bytes) -> Picture:
+    """An MPO is a JPEG with an index of the frames after it. Without that, every reader sees the first frame alone."""
+    for marker, data in image.applist:
+        if marker == "APP2" and data.startswith(b"MPF\0"):
+            content = content.replace(b"\xff\xe2" + (len(data) + 2).to_bytes(2) + data, b"", 1)
+    return Picture("JPEG", image.size, len(content), content)
 
 
 def _flatten_png(image: Image.Image, content: bytes) -> Image.Image:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import io
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -78,7 +77,7 @@ def load_picture(path: Path) -> Picture:
         if converted is None and hash_if_readable(source) != record.sent_sha256:
             record, converted = _check_and_store(cache, path, sha256)
             source = cache.folder / record.sent_sha256
-        if converted is not None and not os.path.exists(source):
+        if converted is not None and not cache.holds(source.name):
             return Picture(record.format, record.size, record.sent_bytes, converted, record.file_bytes)
         cache.mark_used(source.name)
 
@@ -129,7 +128,8 @@ class ImagePreparation:
         with suppress(IndexError):
             while path := self._waiting.popleft():
                 with suppress(SampleError):  # its sample will meet the same error, and report it
-                    _checked(self._cache, path, file_hash(path))
+                    if not self._cache.holds(record_name(sha256 := file_hash(path), "check")):
+                        _checked(self._cache, path, sha256)
 
 
 def _make_preview(picture: Picture, side: int) -> bytes:

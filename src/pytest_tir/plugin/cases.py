@@ -91,7 +91,8 @@ class Cases:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         result = item.stash.get(_result_key, None)
         if result and call.excinfo and isinstance(call.excinfo.value, pytest.xfail.Exception):
-            call.excinfo.value.pytrace = False  # a wrong answer has no traceback worth rendering
+            # A wrong answer has no traceback worth showing, and pytest would look up the file of every frame.
+            call.excinfo.value.pytrace, call.excinfo.traceback = False, call.excinfo.traceback[-2:]
         report = yield
         report.tir_is_unscored = bool(result and result.score is None and call.when == "setup")
         if result and call.when == "call":

@@ -14,9 +14,9 @@ from pytest_tir.core.text import counted, one_line
 from pytest_tir.gate.findings import Diagnosis, Run, diagnose
 from pytest_tir.gate.remedy import Remedy
 from pytest_tir.runner.criteria import Criteria
+from pytest_tir.runner.grading import rule_counts
 from pytest_tir.runner.notes import run_notes
 from pytest_tir.runner.settling_command import settling_command
-from pytest_tir.scoring.grade import rule_name
 
 # Says the run's command again, with --resume. It takes the flags to set or, with None, to leave out.
 Command = Callable[[Mapping[str, str | None]], str]
@@ -48,10 +48,7 @@ def conclude(
     for name, row in decision.rows.items():
         _add_details(row, scored[name], setup)
     summary.findings, summary.drift = diagnosis.findings, diagnosis.drift
-    summary.rules = {
-        name: dict(Counter(rule_name(result) for result in scored[name] if not result.repeat))
-        for name in setup.selected
-    }
+    summary.rules = {name: rule_counts(scored[name]) for name in setup.selected}
     summary.verdict, summary.checks, summary.reasons = decision.verdict, decision.checks, decision.reasons
     summary.overall, summary.subsets = decision.rows["overall"], {name: decision.rows[name] for name in setup.selected}
     summary.repeats, summary.stopped_early = max(1, decision.rounds), decision.stopped_early

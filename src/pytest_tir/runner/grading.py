@@ -25,7 +25,7 @@ from pytest_tir.scoring.grade import (
 )
 from pytest_tir.scoring.user_scorers import UserScorer, load_user_scorers
 
-_SPOT_CHECKS = 200
+_SPOT_CHECKS = 100
 
 
 @dataclass(frozen=True)
@@ -92,12 +92,9 @@ def graded_together(results: Sequence[Result], setup: Setup) -> list[Result]:
     return [_truncated_if_still_thinking(result) if is_opened else result for result in results]
 
 
-def rules_by_subset(results: Iterable[Sample]) -> dict[str, dict[str, int]]:
-    """How many samples of each subset got each rule."""
-    rules: dict[str, Counter[str]] = {}
-    for sample in {result.id: result for result in results}.values():
-        rules.setdefault(sample.task, Counter())[rule_name(sample)] += 1
-    return {task: dict(sorted(counts.items())) for task, counts in sorted(rules.items())}
+def rule_counts(results: Iterable[Result]) -> dict[str, int]:
+    """How many samples got each rule."""
+    return dict(Counter(rule_name(result) for result in results if not result.repeat))
 
 
 def _thinking_place(result: Result) -> str | None:

@@ -82,6 +82,7 @@ class LiveRun:
         samples = [sample for sample in self.dataset.samples if sample.id in wanted]
         if run.settings.shard:
             run.setup.shard = Shard(*run.settings.shard, before_sharding)
+        run.grader.refuse_unscorable(samples)
         run.select(selected, samples, self._image_files(samples) if self.compares_with_a_stored_run else {})
         if self.plan:
             run.confirm(self.dataset.samples, self._first_reply)

@@ -117,7 +117,6 @@ class Run:
                 self.setup.shard = replace(self.setup.shard, skipped=self._earlier.shard.skipped)
             if self._earlier.shard != self.setup.shard:
                 raise UsageError(f"Can't resume {self.folder}: --shard, or the selection under it, has changed.")
-        self.grader.refuse_unscorable(samples)
         self.criteria.select(self.setup, samples, images)
 
     def deselect(self, id: SampleId) -> None:

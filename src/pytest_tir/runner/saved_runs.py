@@ -53,6 +53,7 @@ def score(source: Path, settings: Settings, progress: Progress, command: Command
     run = Run(settings, setup, _project())
     with ExitStack() as stack:
         runner = stack.enter_context(closing(Runner(run, progress)))
+        run.grader.refuse_unscorable(saved)
         samples = _select(run, saved)
         responses = {result.key: result.response for result in saved}
         if any(

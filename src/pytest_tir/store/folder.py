@@ -76,7 +76,7 @@ def _read_results(path: Path) -> tuple[dict[TrialKey, Result], int]:
     """The last result of each trial, and the length of the file without a torn last line."""
     results, length, decoder = {}, 0, msgspec.json.Decoder(Result)
     try:
-        with path.open("rb") as lines:
+        with path.open("rb", buffering=1 << 20) as lines:
             for number, line in enumerate(lines, 1):
                 try:
                     if text := line.removeprefix(codecs.BOM_UTF8).strip():
