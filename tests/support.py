@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -340,3 +341,7 @@ class Project:
         with suppress(FileNotFoundError):
             return (self.path / folder / "samples.jsonl").read_bytes().count(b"\n")
         return 0
+
+
+def statuses(folder="run"):
+    return Counter(status for status, _, _ in scores(folder).values())

@@ -98,6 +98,11 @@ class Reply:
     may_drop_images: bool = False  # the server is one that drops what does not fit its context, without a word
     hosted_calls: Sequence[ServedCall] = ()
 
+    @property
+    def tokens(self) -> int:
+        """Of the prompt and the reply, as far as the server counted them."""
+        return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+
 
 class Chat(Protocol):
     """One trial's use of a model. Retries, and changes to pictures that the server refuses, happen behind it."""

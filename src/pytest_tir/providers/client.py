@@ -116,7 +116,7 @@ class Client:
                     raise Fault(Cause.OVERLONG, f"{fault} {advice}") from None
                 raise fault.saying(one_line(self._redactor.message(fault.detail), 600)) from None
             if problem := self._why_unfinished(reply):
-                wasted.append((reply.prompt_tokens or 0) + (reply.completion_tokens or 0))
+                wasted.append(reply.tokens)
                 raise Fault(Cause.TRANSIENT, problem)
             if paced:
                 paced.finished(reply.completion_tokens)

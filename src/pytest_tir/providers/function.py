@@ -11,7 +11,6 @@ from pytest_tir.core.control import Control
 from pytest_tir.core.faults import Cause, Fault
 from pytest_tir.core.importing import import_function
 from pytest_tir.core.message import Conversation, Message, Reply
-from pytest_tir.data.images import decode
 from pytest_tir.providers.api import Connection
 from pytest_tir.providers.form import RequestForm
 
@@ -29,6 +28,8 @@ class FunctionApi:
         self._takes_images = len(needed) > 1 or list(parameters)[1:2] == ["images"]
 
     def generate(self, conversation: Conversation, form: RequestForm, on_tokens: Callable[[], None]) -> Reply:
+        from pytest_tir.data.images import decode
+
         images = {picture: decode(picture) for picture in conversation.pictures}
         messages = [
             {

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import re
 from dataclasses import replace
 
 from pytest_tir.core.faults import Cause, Fault
 from pytest_tir.core.message import Conversation, Reply
 from pytest_tir.core.picture import Picture
-from pytest_tir.data.images import enlarged, padded, shrunk
 from pytest_tir.providers.client import Client
+from pytest_tir.providers.picture_bounds import PictureBounds
 
-_FEWEST_PIXELS = 128 * 128
-_FIRST_SHORTEST_SIDE, _LAST_SHORTEST_SIDE = 32, 512
-_FIRST_WIDEST_RATIO, _LAST_WIDEST_RATIO = 128, 2
-_LONGEST_ENLARGED_SIDE = 2048
 _ABOUT_SIZE = (Cause.CONTEXT_OVERFLOW, Cause.IMAGE_TOO_LARGE, Cause.IMAGE_TOO_SMALL, Cause.IMAGE_TOO_NARROW)
 _IMAGE_COUNT_ADVICE = (
     "Raise the server's limit of images in a request: --limit-mm-per-prompt in vLLM, "
@@ -33,18 +28,17 @@ class TrialChat:
         self.replies: list[Reply] = []
         self.wasted: list[int] = []  # the tokens of attempts that failed
         self._client = client
-        self._asked_max_pixels = self._max_pixels = max_pixels
-        self._shortest_side, self._widest_ratio = 1, math.inf
+        self._asked_max_pixels, self._bounds = max_pixels, PictureBounds(max_pixels)
         self._sent: dict[Picture, Picture] = {}
         self._seen: set[Picture] = set()  # these keep their size, because the model may have named places in them
 
     def ask(self, conversation: Conversation) -> Reply:
-        before = self.form, self._max_pixels, self._shortest_side, self._widest_ratio, dict(self._sent)
+        before = self.form, self._bounds, dict(self._sent)
         try:
             return self._ask_until_taken(conversation)
         except Fault:
             # None of the changes helped, and a tool loop may go on in another way.
-            self.form, self._max_pixels, self._shortest_side, self._widest_ratio, self._sent = before
+            self.form, self._bounds, self._sent = before
             raise
 
     def _ask_until_taken(self, conversation: Conversation) -> Reply:
@@ -70,8 +64,8 @@ class TrialChat:
                 elif fault.cause in _ABOUT_SIZE and not has_asked_again:
                     # A changed picture can change the score, so the refusal must first prove lasting.
                     has_asked_again = True
-                elif self._refit(fault, [self.as_sent(new) for new in conversation.pictures if new not in self._seen]):
-                    self.form = replace(self.form, limit=self._client.connection.form.limit)
+                elif bounds := self._narrowed_bounds(fault, conversation):
+                    self._bounds, self.form = bounds, replace(self.form, limit=self._client.connection.form.limit)
                     self._sent = {picture: self._sent[picture] for picture in self._seen}
                 else:
                     raise
@@ -85,21 +79,17 @@ class TrialChat:
     @property
     def tokens(self) -> int:
         """All that the server has counted, failed attempts included."""
-        return sum(self.wasted) + sum(
-            (reply.prompt_tokens or 0) + (reply.completion_tokens or 0) for reply in self.replies
-        )
+        return sum(self.wasted) + sum(reply.tokens for reply in self.replies)
 
     def as_sent(self, picture: Picture) -> Picture:
         if picture not in self._sent:
-            fitted = shrunk(picture, self._max_pixels)
-            if max(fitted.size) * math.ceil(self._shortest_side / min(fitted.size)) <= _LONGEST_ENLARGED_SIDE:
-                fitted = enlarged(fitted, self._shortest_side)
-            self._sent[picture] = padded(fitted, self._widest_ratio, self._shortest_side)
+            self._sent[picture] = self._bounds.fit(picture)
         return self._sent[picture]
 
     def changed_pictures(self, smaller: bool) -> list[str]:
         """A line for each picture that was sent smaller than it is, or for each that was sent larger."""
-        why = "--max-pixels" if smaller and self._max_pixels == self._asked_max_pixels else "the server refused it"
+        was_asked_for = smaller and self._bounds.max_pixels == self._asked_max_pixels
+        why = "--max-pixels" if was_asked_for else "the server refused it"
         return [
             "{}x{} to {}x{} ({})".format(*given.size, *sent.size, why)
             for given, sent in self._sent.items()
@@ -114,25 +104,10 @@ class TrialChat:
         if counted.prompt_tokens == reply.prompt_tokens:
             raise Fault(Cause.REJECTED, "The server dropped an image to fit its context. Raise OLLAMA_CONTEXT_LENGTH.")
 
-    def _refit(self, fault: Fault, pictures: list[Picture]) -> bool:
-        """Moves the bound on pictures that the fault is about. False if that has nothing more to give."""
-        if not pictures:
-            return False
-        if fault.cause in (Cause.IMAGE_TOO_LARGE, Cause.CONTEXT_OVERFLOW) or _lost_its_limit(fault, self.form.limit):
-            # Padding may undo a shrink, so the bound must fall by itself too.
-            largest = min(max(picture.pixels for picture in pictures), self._max_pixels or math.inf)
-            if is_possible := largest > _FEWEST_PIXELS:
-                self._max_pixels = int(largest) // 2
-            return is_possible
-        if fault.cause is Cause.IMAGE_TOO_SMALL:
-            shortest = min(min(picture.size) for picture in pictures)
-            self._shortest_side = _FIRST_SHORTEST_SIDE if shortest < _FIRST_SHORTEST_SIDE else 2 * shortest
-            return shortest < _LAST_SHORTEST_SIDE
-        if fault.cause is Cause.IMAGE_TOO_NARROW:
-            widest = max(max(picture.size) / min(picture.size) for picture in pictures)
-            self._widest_ratio = min(_FIRST_WIDEST_RATIO, max(widest / 2, _LAST_WIDEST_RATIO))
-            return widest > _LAST_WIDEST_RATIO
-        return False
+    def _narrowed_bounds(self, fault: Fault, conversation: Conversation) -> PictureBounds | None:
+        cause = Cause.CONTEXT_OVERFLOW if _lost_its_limit(fault, self.form.limit) else fault.cause
+        unseen = [self.as_sent(picture) for picture in conversation.pictures if picture not in self._seen]
+        return self._bounds.narrowed(cause, unseen)
 
 
 def _lost_its_limit(fault: Fault, limit: int | None) -> bool:

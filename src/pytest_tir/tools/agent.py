@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_tir.core.control import Control
 from pytest_tir.core.message import Chat, Conversation, Reply
@@ -15,7 +16,9 @@ from pytest_tir.tools.format import ToolFormat
 from pytest_tir.tools.gallery import Gallery
 from pytest_tir.tools.tool import Toolbox
 from pytest_tir.tools.trajectory import Step, Trajectory
-from pytest_tir.tools.transcript import Transcript
+
+if TYPE_CHECKING:
+    from pytest_tir.tools.transcript import Transcript
 
 
 class Agent:
@@ -71,6 +74,8 @@ class Agent:
         return Gallery(pictures, self._format, lambda picture: picture)
 
     def _transcript(self, prompt: str, gallery: Gallery) -> Transcript:
+        from pytest_tir.tools.transcript import Transcript
+
         return Transcript(prompt, self._settings.system_prompt, gallery, self._format)
 
     def _toolbox(self, gallery: Gallery) -> Toolbox:
