@@ -131,11 +131,11 @@ def test_a_program_that_hosts_the_run_keeps_its_finalisers(project):
     assert project.pytester.run(sys.executable, "-c", program, *project.arguments()).outlines[-1] == "finalised"
 
 
-def test_a_worker_loads_no_library_that_only_tools_images_or_reports_need():
+def test_a_worker_starts_without_what_only_tools_images_scores_or_reports_need():
     program = "import json, sys, pytest_tir.plugin.worker; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", program]))
     assert "httpx" in loaded
-    assert not {"PIL", "numpy", "yaml", "jinja2"} & set(loaded)
+    assert not {"PIL", "numpy", "yaml", "jinja2", "pytest_tir.scoring"} & set(loaded)
 
 
 def test_the_result_and_the_summary_load_no_http_or_image_library():

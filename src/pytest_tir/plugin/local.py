@@ -14,7 +14,8 @@ import pytest
 from pytest_tir.core.result import SampleResult
 from pytest_tir.core.sample import SampleId
 from pytest_tir.plugin.controller import Controller
-from pytest_tir.runner.evaluate import LocalEvaluator
+from pytest_tir.runner.ask import LocalAsker
+from pytest_tir.runner.evaluate import Evaluator
 
 
 class LocalRun(Controller):
@@ -36,9 +37,9 @@ class LocalRun(Controller):
         self.begin()
         self._lines = deque()
         if plan := self.live.plan:
-            evaluator = LocalEvaluator(plan, self.dataset, self.runner.control, self.live.level)
-            self.config.add_cleanup(evaluator.close)
-            self.runner.add_evaluator(evaluator)
+            asker = LocalAsker(plan, self.dataset, self.runner.control, self.live.level)
+            self.config.add_cleanup(asker.close)
+            self.runner.add_evaluator(Evaluator(asker, plan))
         for item, next_item in pairwise(chain(self._in_order_of_arrival(session.items), [None])):
             self.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
             if session.shouldfail:

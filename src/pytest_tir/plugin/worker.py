@@ -24,7 +24,7 @@ from pytest_tir.core.sample import SampleId
 from pytest_tir.data.dataset import open_dataset
 from pytest_tir.plugin.cases import Cases
 from pytest_tir.plugin.options import as_usage_error
-from pytest_tir.runner.evaluate import LocalEvaluator
+from pytest_tir.runner.ask import LocalAsker
 
 
 class XdistWorker(Cases):
@@ -43,7 +43,8 @@ class XdistWorker(Cases):
         if (version := self._briefing["version"]) != __version__:
             raise pytest.UsageError(f"A worker has pytest-tir {__version__}, and the controller {version}.")
         with as_usage_error(f"On a worker, in {Path.cwd()}: "):
-            self.dataset = open_dataset(self.settings.dataset)
+            opened = self._briefing["dataset"]
+            self.dataset = pickle.loads(opened) if opened else open_dataset(self.settings.dataset)
         if self.dataset.identity.fingerprint != self._briefing["fingerprint"]:
             raise pytest.UsageError(f"A worker has other data than the controller: {self.dataset.identity.describe()}.")
 
@@ -76,9 +77,9 @@ class XdistWorker(Cases):
     def _carry_out_trials(self) -> None:
         try:
             if plan := self._work.get():
-                with closing(LocalEvaluator(plan, self.dataset, self._control, level=1)) as evaluator:
+                with closing(LocalAsker(plan, self.dataset, self._control, level=1)) as asker:
                     while trial := self._work.get():
-                        self._send("outcome", evaluator.evaluate(trial))
+                        self._send("outcome", asker.ask(trial))
         except Exception as error:  # such as a user's function that this machine can't import
             self._send("stopped", f"a worker can't carry out trials: {error}")
             while self._work.get():

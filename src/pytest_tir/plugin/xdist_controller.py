@@ -22,10 +22,11 @@ from pytest_tir.core.summary import Selection
 from pytest_tir.plugin import internals
 from pytest_tir.plugin.controller import Controller
 from pytest_tir.plugin.options import as_usage_error
+from pytest_tir.runner.evaluate import Evaluator
 from pytest_tir.runner.trial import Outcome, Trial
 
 
-class RemoteEvaluator:
+class RemoteAsker:
     """Stands for one worker, which takes one trial at a time."""
 
     def __init__(self, channel: Any) -> None:
@@ -36,7 +37,7 @@ class RemoteEvaluator:
         with suppress(OSError):  # xdist reports a worker that is gone
             self.channel.send((kind, pickle.dumps(content)))
 
-    def evaluate(self, trial: Trial) -> Outcome | None:
+    def ask(self, trial: Trial) -> Outcome | None:
         self.send("trial", trial)
         return msgspec.json.decode(self.outcomes.get() or b"null", type=Outcome | None)
 
@@ -54,7 +55,7 @@ class XdistController(Controller):
         # A worker on another machine may have the package and no conftest.py.
         internals.set_arguments(config, [f"-p{PLUGIN}", *config.invocation_params.args])
         self._given = given
-        self._workers: dict[Any, RemoteEvaluator] = {}
+        self._workers: dict[Any, RemoteAsker] = {}
         super().__init__(config, given)
 
     def stop_work(self, abort: bool) -> None:
@@ -72,10 +73,12 @@ class XdistController(Controller):
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        worker = self._workers[node] = RemoteEvaluator(node.gateway.newchannel())
+        worker = self._workers[node] = RemoteAsker(node.gateway.newchannel())
         worker.channel.setcallback(partial(self._receive, worker))
         briefing = {"options": self._given, "version": __version__, "fingerprint": self.dataset.identity.fingerprint}
-        node.workerinput["tir"] = briefing | {"channel": worker.channel}
+        # The workers of -n share our disk, and would only read the same index again.
+        dataset = pickle.dumps(self.dataset) if self.config.option.numprocesses else None
+        node.workerinput["tir"] = briefing | {"channel": worker.channel, "dataset": dataset}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:
@@ -98,7 +101,7 @@ class XdistController(Controller):
         for worker in list(self._workers.values()):
             worker.send(kind, content)
 
-    def _receive(self, worker: RemoteEvaluator, message: tuple[str, bytes]) -> None:
+    def _receive(self, worker: RemoteAsker, message: tuple[str, bytes]) -> None:
         """Runs on that worker's receiver thread, so an outcome is saved however busy the main thread is."""
         kind, content = message
         if kind == "outcome":
@@ -109,7 +112,7 @@ class XdistController(Controller):
                 self.cases = cases
             case "ready", _ if self.has_begun and self.live.plan and not self.runner.is_over.done():
                 worker.send("plan", self.live.plan)
-                self.runner.add_evaluator(worker)
+                self.runner.add_evaluator(Evaluator(worker, self.live.plan))
             case "ready", _:
                 worker.send("release")
             case "want", id:

@@ -16,8 +16,8 @@ from pytest_tir.data.dataset import image_path, open_dataset
 from pytest_tir.data.image_files import ImagePreparation, file_hashes
 from pytest_tir.providers.probe import model_connection
 from pytest_tir.report.progress import Progress
+from pytest_tir.runner.ask import Plan
 from pytest_tir.runner.baseline import ImageFiles
-from pytest_tir.runner.evaluate import Plan
 from pytest_tir.runner.preflight import connect_judge, connect_model, request_of
 from pytest_tir.runner.run import Run, new_setup
 from pytest_tir.runner.runner import Runner

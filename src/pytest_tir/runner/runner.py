@@ -14,10 +14,11 @@ from pytest_tir.core.sample import Sample, SampleId
 from pytest_tir.core.summary import Summary
 from pytest_tir.report.progress import Progress, Standing
 from pytest_tir.runner.command_line import CommandLine
+from pytest_tir.runner.evaluate import Evaluator
 from pytest_tir.runner.run import Adopted, Run
 from pytest_tir.runner.schedule import Schedule
 from pytest_tir.runner.stopping import StopRules
-from pytest_tir.runner.trial import Evaluator, Outcome, Trial
+from pytest_tir.runner.trial import Outcome, Trial
 
 _TICK_SECONDS = 0.1
 _CLEAN_UP_SECONDS = 0.5  # for aborted trials to close their sandboxes

@@ -19,9 +19,10 @@ from pytest_tir.core.text import counted
 from pytest_tir.data.dataset import open_dataset, open_index
 from pytest_tir.data.index import identify
 from pytest_tir.report.progress import Progress
+from pytest_tir.runner.ask import LocalAsker, Plan
 from pytest_tir.runner.baseline import ImageFiles
 from pytest_tir.runner.command_line import CommandLine
-from pytest_tir.runner.evaluate import LocalEvaluator, Plan
+from pytest_tir.runner.evaluate import Evaluator
 from pytest_tir.runner.grading import Grader, graded_together
 from pytest_tir.runner.preflight import connect_judge
 from pytest_tir.runner.remembered_gate import with_remembered_gate
@@ -67,9 +68,10 @@ def score(source: Path, settings: Settings, progress: Progress, command: Command
         # Every reply is in the folder before the judge is asked anything.
         new = (run.grader.graded(result) for result in saved if result.key not in run.results)
         runner.begin(samples, adopted=((result, stored.images_of(result) if stored else {}) for result in new))
-        evaluator = LocalEvaluator(Plan(run.settings, None, judge), None, runner.control, settings.concurrency)
+        plan = Plan(run.settings, None, judge)
+        asker = stack.enter_context(closing(LocalAsker(plan, None, runner.control, settings.concurrency)))
         try:
-            runner.add_evaluator(stack.enter_context(closing(evaluator)))
+            runner.add_evaluator(Evaluator(asker, plan))
             runner.is_over.result()
         except KeyboardInterrupt:
             runner.stop("interrupted", abort=True)

@@ -31,12 +31,15 @@ class Outcome(msgspec.Struct, frozen=True):
     stop_reason: str | None = None  # where no other trial would fare better
 
 
-class Evaluator(Protocol):
-    """Where trials are carried out: in this process, or in an xdist worker."""
+class Asker(Protocol):
+    """Where a trial's requests are made: in this process, or in an xdist worker."""
 
     @property
     def capacity(self) -> int:
         """How many trials it takes at once. That may change."""
 
-    def evaluate(self, trial: Trial) -> Outcome | None:
-        """Never raises: a fault is an `error` result. None if the run stopped before there was a reply."""
+    def ask(self, trial: Trial) -> Outcome | None:
+        """Asks the model or, about a stored reply, the judge. A new response is neither graded nor masked yet.
+
+        Never raises: a fault is an `error` result. None if the run stopped before there was a reply.
+        """
