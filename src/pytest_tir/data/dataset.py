@@ -6,6 +6,7 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -39,6 +40,12 @@ class Dataset:
             if (not subsets or sample.task in subsets) and (limit is None or seen[sample.task] <= limit):
                 selected.append(sample)
         return selected
+
+    def image_paths(self, sample: Sample) -> list[Path]:
+        """Empty if one of them can't be used. That is the sample's own error, when its turn comes."""
+        with suppress(SampleError):
+            return [image_path(self.folder, name) for name in sample.images]
+        return []
 
 
 def image_path(folder: Path, name: str) -> Path:

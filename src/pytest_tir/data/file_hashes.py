@@ -18,7 +18,8 @@ from pytest_tir.core.errors import SampleError
 MAX_IMAGE_MEGABYTES = 256
 # File times are coarse, so a file that changed this recently could change again with no trace in them.
 _SETTLED_NANOSECONDS = 2 * 10**9
-_known: dict[Path, tuple[tuple[int, ...], str]] = {}
+KnownHashes = dict[Path, tuple[tuple[int, ...], str]]  # each with the state that its file had
+_known: KnownHashes = {}
 
 
 def file_hash(path: Path) -> str:
@@ -50,6 +51,15 @@ def file_hashes(paths: Iterable[Path]) -> dict[Path, str]:
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         hashes = zip(distinct, pool.map(hash_if_readable, distinct), strict=True)
         return {path: sha256 for path, sha256 in hashes if sha256}
+
+
+def hashes_to_share(paths: Iterable[Path]) -> KnownHashes:
+    """For `adopt_hashes` in another process on this machine, which then need not read these files twice."""
+    return {path: _known[path] for path in paths if hash_if_readable(path) and path in _known}
+
+
+def adopt_hashes(hashes: KnownHashes) -> None:
+    _known.update(hashes)
 
 
 def hash_if_readable(path: Path) -> str | None:

@@ -90,10 +90,12 @@ class Cases:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         result = item.stash.get(_result_key, None)
-        if result and call.excinfo and isinstance(call.excinfo.value, pytest.xfail.Exception):
-            # A wrong answer has no traceback worth showing, and pytest would look up the file of every frame.
-            call.excinfo.value.pytrace, call.excinfo.traceback = False, call.excinfo.traceback[-2:]
+        xfail = call.excinfo if result and call.excinfo and call.excinfo.errisinstance(pytest.xfail.Exception) else None
+        if xfail:  # A wrong answer has no traceback worth rendering, or sending from a worker.
+            xfail.traceback = xfail.traceback[:0]
         report = yield
+        if xfail:
+            report.longrepr = str(xfail.value)
         report.tir_is_unscored = bool(result and result.score is None and call.when == "setup")
         if result and call.when == "call":
             report.duration += sum(repeat.seconds or 0 for repeat in result.repeats)

@@ -22,6 +22,7 @@ from pytest_tir.core.control import Control
 from pytest_tir.core.result import SampleResult
 from pytest_tir.core.sample import SampleId
 from pytest_tir.data.dataset import open_dataset
+from pytest_tir.data.file_hashes import adopt_hashes
 from pytest_tir.plugin.cases import Cases
 from pytest_tir.plugin.options import as_usage_error
 from pytest_tir.runner.ask import LocalAsker
@@ -43,8 +44,7 @@ class XdistWorker(Cases):
         if (version := self._briefing["version"]) != __version__:
             raise pytest.UsageError(f"A worker has pytest-tir {__version__}, and the controller {version}.")
         with as_usage_error(f"On a worker, in {Path.cwd()}: "):
-            opened = self._briefing["dataset"]
-            self.dataset = pickle.loads(opened) if opened else open_dataset(self.settings.dataset)
+            self.dataset = pickle.loads(self._briefing["dataset"]) or open_dataset(self.settings.dataset)
         if self.dataset.identity.fingerprint != self._briefing["fingerprint"]:
             raise pytest.UsageError(f"A worker has other data than the controller: {self.dataset.identity.describe()}.")
 
@@ -87,7 +87,10 @@ class XdistWorker(Cases):
 
     def _receive(self, message: tuple[str, bytes]) -> None:
         match message[0], pickle.loads(message[1]):
-            case "plan" | "trial" | "release", content:
+            case "trial", (trial, hashes):
+                adopt_hashes(hashes)
+                self._work.put(trial)
+            case "plan" | "release", content:
                 self._work.put(content)
             case "result", result:
                 self._results.put(result)

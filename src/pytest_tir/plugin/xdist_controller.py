@@ -19,6 +19,8 @@ from pytest_tir.core.errors import UsageError
 from pytest_tir.core.project import PLUGIN
 from pytest_tir.core.sample import SampleId
 from pytest_tir.core.summary import Selection
+from pytest_tir.data.dataset import Dataset
+from pytest_tir.data.file_hashes import hashes_to_share
 from pytest_tir.plugin import internals
 from pytest_tir.plugin.controller import Controller
 from pytest_tir.plugin.options import as_usage_error
@@ -29,8 +31,9 @@ from pytest_tir.runner.trial import Outcome, Trial
 class RemoteAsker:
     """Stands for one worker, which takes one trial at a time."""
 
-    def __init__(self, channel: Any) -> None:
-        self.channel, self.capacity = channel, 1
+    def __init__(self, channel: Any, shared_data: Dataset | None) -> None:
+        """`shared_data` is ours, where the worker is on this machine and would only read the same files again."""
+        self.channel, self.capacity, self.shared_data = channel, 1, shared_data
         self.outcomes: SimpleQueue[bytes | None] = SimpleQueue()
 
     def send(self, kind: str, content: object = None) -> None:
@@ -38,7 +41,8 @@ class RemoteAsker:
             self.channel.send((kind, pickle.dumps(content)))
 
     def ask(self, trial: Trial) -> Outcome | None:
-        self.send("trial", trial)
+        paths = self.shared_data.image_paths(trial.sample) if self.shared_data else []
+        self.send("trial", (trial, hashes_to_share(paths)))
         return msgspec.json.decode(self.outcomes.get() or b"null", type=Outcome | None)
 
     def retire(self) -> None:
@@ -73,12 +77,11 @@ class XdistController(Controller):
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        worker = self._workers[node] = RemoteAsker(node.gateway.newchannel())
+        shared_data = self.dataset if self.config.option.numprocesses else None
+        worker = self._workers[node] = RemoteAsker(node.gateway.newchannel(), shared_data)
         worker.channel.setcallback(partial(self._receive, worker))
         briefing = {"options": self._given, "version": __version__, "fingerprint": self.dataset.identity.fingerprint}
-        # The workers of -n share our disk, and would only read the same index again.
-        dataset = pickle.dumps(self.dataset) if self.config.option.numprocesses else None
-        node.workerinput["tir"] = briefing | {"channel": worker.channel, "dataset": dataset}
+        node.workerinput["tir"] = briefing | {"channel": worker.channel, "dataset": pickle.dumps(shared_data)}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:

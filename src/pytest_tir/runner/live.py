@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from pytest_tir.core.errors import SampleError, Stopped
+from pytest_tir.core.errors import Stopped
 from pytest_tir.core.message import Reply
 from pytest_tir.core.sample import Sample, SampleId
 from pytest_tir.core.settings import Settings
 from pytest_tir.core.summary import Selection, Shard, members, selection_of
-from pytest_tir.data.dataset import image_path, open_dataset
+from pytest_tir.data.dataset import open_dataset
 from pytest_tir.data.image_files import ImagePreparation, file_hashes
 from pytest_tir.providers.probe import model_connection
 from pytest_tir.report.progress import Progress
@@ -89,7 +88,7 @@ class LiveRun:
         else:
             run.keep_what_the_server_said()
         in_order = self.runner.begin(now)
-        self._preparation = ImagePreparation([path for paths in self._paths(in_order).values() for path in paths])
+        self._preparation = ImagePreparation(path for sample in in_order for path in self.dataset.image_paths(sample))
 
     def stop_preparing(self) -> None:
         if self._preparation:
@@ -99,18 +98,11 @@ class LiveRun:
         self.stop_preparing()
         self.runner.close()
 
-    def _paths(self, samples: Sequence[Sample]) -> dict[SampleId, list[Path]]:
-        paths = {}
-        for sample in samples:
-            with suppress(SampleError):  # that sample's own error, when its turn comes
-                paths[sample.id] = [image_path(self.dataset.folder, name) for name in sample.images]
-        return paths
-
     def _image_files(self, samples: Sequence[Sample]) -> dict[SampleId, ImageFiles]:
-        paths = self._paths(samples)
+        paths = {sample.id: self.dataset.image_paths(sample) for sample in samples}
         hashes = file_hashes([path for own in paths.values() for path in own])
         return {
             id: ImageFiles([path.stat().st_size for path in own], [hashes[path] for path in own])
             for id, own in paths.items()
-            if all(path in hashes for path in own)
+            if own and all(path in hashes for path in own)
         }
