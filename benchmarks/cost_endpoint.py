@@ -24,6 +24,7 @@ parser.add_argument("--slots", type=int, default=1024, help="further requests qu
 parser.add_argument("--rate-limit", type=float, help="requests a second; further ones get 429")
 parser.add_argument("--slow-after", type=int, help="after this many requests, half the slots at half the speed")
 parser.add_argument("--sentences", type=int, default=12, help="of reasoning in each reply")
+parser.add_argument("--call", nargs=2, metavar=("TOOL", "JSON"), help="the first reply to a sample is this call")
 ARGS = parser.parse_args()
 REASONING = "I look closely at the picture and weigh what each part of it shows. " * ARGS.sentences
 statistics = {"requests": 0, "throttled": 0, "tokens": 0, "latency": 0.0, "longest": 0.0, "now": 0, "peak": 0}
@@ -98,12 +99,19 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send(json.dumps(statistics | {"data": []}))
 
-    def do_POST(self):
+    def read_request(self):
+        """Only its two ends, unless tool turns may lie between them."""
         left, start, end = int(self.headers["Content-Length"]), b"", b""
+        if ARGS.call:
+            return self.rfile.read(left)
         while left and (piece := self.rfile.read(min(left, 1 << 18))):
             left, start, end = left - len(piece), start or piece[:2000], (end + piece[-2000:])[-2000:]
-        sample = re.search(rb"Sample (\d+) <(.*?)>", start + end)
-        is_stream = re.search(rb'"stream": ?true', start + end)
+        return start + end
+
+    def do_POST(self):
+        request = self.read_request()
+        sample = re.search(rb"Sample (\d+) <(.*?)>", request)
+        is_stream = re.search(rb'"stream": ?true', request)
         delay = (
             random.Random(sample[1]).lognormvariate(-(ARGS.sigma**2) / 2, ARGS.sigma) * ARGS.seconds if sample else 0
         )
@@ -132,6 +140,9 @@ class Handler(BaseHTTPRequestHandler):
         if sample and int(sample[1]) % 5 > 1:
             answer = answer.replace("A", "B").replace("1", "2")
         message = {"role": "assistant", "content": f"{REASONING}\nANSWER: {answer}"}
+        if ARGS.call and sample and b'"tool_call_id"' not in request:
+            function = {"name": ARGS.call[0], "arguments": ARGS.call[1]}
+            message = {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]}
         choice = {"index": 0, "delta" if is_stream else "message": message, "finish_reason": "stop"}
         reply = event(choice, usage={"prompt_tokens": 900, "completion_tokens": 170, "total_tokens": 1070})
         stream = f"data: {reply}\n\ndata: [DONE]\n\n"

@@ -24,7 +24,7 @@ def installed(name, *requirements):
 
 
 def our_programs(other=None):
-    return installed("other", other) if other else installed("pytest-tir", HERE.parent)
+    return installed("other", other) if other else installed("pytest-tir", f"{HERE.parent}[tools]")
 
 
 def project_for(data):

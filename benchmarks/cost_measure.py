@@ -32,18 +32,22 @@ def endpoint(*args):
             server.kill()
 
 
+def environment():
+    caches = {name: str(HOME / "cache" / name) for name in CACHES}
+    return os.environ | caches | {"HF_HUB_OFFLINE": "1", "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
+
+
 def measure(harness, data, server=(), asks=True, is_cold=False):
     """Exits unless the command succeeds and, if it `asks`, has asked for every sample."""
     shutil.rmtree(OUTPUT, ignore_errors=True)
-    caches = {name: str(HOME / "cache" / name) for name in CACHES}
+    variables = environment()
     if is_cold:
-        caches["TIR_CACHE_DIR"] = str(HOME / "cache/cold")
-        shutil.rmtree(caches["TIR_CACHE_DIR"], ignore_errors=True)
-    environment = os.environ | caches | {"HF_HUB_OFFLINE": "1", "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
+        variables["TIR_CACHE_DIR"] = str(HOME / "cache/cold")
+        shutil.rmtree(variables["TIR_CACHE_DIR"], ignore_errors=True)
     with endpoint(*server) as url, (HOME / "log.txt").open("w") as log:
         command = harness(url, data)
         os.sync()  # or the disk's work on one harness's output would slow the next
-        figures = _run(command, stdout=log, stderr=log, env=environment, cwd=project_for(data))
+        figures = timed(command, stdout=log, stderr=log, env=variables, cwd=project_for(data))
         served = httpx.get(f"{url}/statistics", trust_env=False).json()
     samples = len(json.loads((data / "TIR-Bench.json").read_bytes()))
     if figures.pop("code") or (served["requests"] < samples if asks else served["requests"]):
@@ -56,7 +60,7 @@ def measure(harness, data, server=(), asks=True, is_cold=False):
     }
 
 
-def _run(command, **options):
+def timed(command, **options):
     load, processor_before, started, peak = os.getloadavg()[0], _processor_seconds(), time.perf_counter(), 0
     process = psutil.Popen(command, **options)
     while True:
