@@ -25,7 +25,8 @@ from pytest_tir.scoring.grade import (
 )
 from pytest_tir.scoring.user_scorers import UserScorer, load_user_scorers
 
-_SPOT_CHECKS = 100
+# Grading takes time by the character, and as much again for each reply as a thousand would.
+_SPOT_CHECK_CHARACTERS, _CHARACTERS_FOR_A_REPLY = 250_000, 1000
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ class Grader:
         """Today's grades. A large run keeps its own if their version is today's and a spot check bears that out."""
         stored = list(results)
         is_current = stored_by.scorer_version == SCORER_VERSION and self == self.with_judge_of(stored_by)
-        is_current = is_current and all(
-            self.graded(each) == each for each in stored[:: len(stored) // _SPOT_CHECKS or 1]
-        )
+        characters = sum(len(each.response or "") + _CHARACTERS_FOR_A_REPLY for each in stored)
+        spot_checks = stored[:: characters // _SPOT_CHECK_CHARACTERS + 1]
+        is_current = is_current and all(self.graded(each) == each for each in spot_checks)
         # A user's scorer has no version.
         return [each if is_current and each.scorer not in self.user_scorers else self.graded(each) for each in stored]
 
