@@ -24,7 +24,7 @@ API = (
 )
 CROP = ("--call", "crop", json.dumps({"left": 0, "top": 0, "right": 400, "bottom": 400}))
 CODE = ("--call", "python", json.dumps({"code": "image_1.crop((0, 0, 400, 400)).show()"}))
-LONG = ("--sentences=120",)
+LONG = ("--sentences=120", "--maths")
 
 # A name, the command, and the endpoint's options. Rows may read the folders that earlier ones wrote.
 ON_MIXED_FILES = [

@@ -25,8 +25,11 @@ parser.add_argument("--rate-limit", type=float, help="requests a second; further
 parser.add_argument("--slow-after", type=int, help="after this many requests, half the slots at half the speed")
 parser.add_argument("--sentences", type=int, default=12, help="of reasoning in each reply")
 parser.add_argument("--call", nargs=2, metavar=("TOOL", "JSON"), help="the first reply to a sample is this call")
+parser.add_argument("--maths", action="store_true", help="the reasoning has brackets, symbols and bold text")
 ARGS = parser.parse_args()
-REASONING = "I look closely at the picture and weigh what each part of it shows. " * ARGS.sentences
+PLAIN = "I look closely at the picture and weigh what each part of it shows. "
+MATHS = "Near [p, q] the slope f(x) is < **m** × \\frac{y}{z}, as I see it.\n"
+REASONING = (MATHS if ARGS.maths else PLAIN) * ARGS.sentences
 statistics = {"requests": 0, "throttled": 0, "tokens": 0, "latency": 0.0, "longest": 0.0, "now": 0, "peak": 0}
 lock, thinking = threading.Lock(), set()
 

@@ -87,7 +87,7 @@ def instant(other):
 
 
 def saved(other):
-    data, server = small(12150), (0, "--sentences=120")
+    data, server = small(12150), (0, "--sentences=120", "--maths")
     return [
         Case("tir compare", after_a_run(compare, data, server), data, asks=False),
         Case("resume", after_a_run(resume, data, server), data, asks=False, rounds=1),
