@@ -4,10 +4,17 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from made_runs import made_result, made_summary
+from pytest_tir.core.summary import Judge
+from pytest_tir.runner import grading
+from pytest_tir.runner.grading import Grader
+from pytest_tir.scoring.grade import SCORER_VERSION, grade_by_rules
 from support import Say, answer_of, output, read_results, read_summary, record, scores, write_dataset
 
 SCORERS = """
+import os
 import sys
 
 def length(sample, response):
@@ -20,6 +27,9 @@ def faulty(sample, response):
     if sample.id == 5:
         sys.exit(0)
     return [None, 1.5, float("nan"), "1"][sample.id - 1] if sample.id < 5 else 1 / (6 - sample.id)
+
+def outside_a_worker(sample, response):
+    return "PYTEST_XDIST_WORKER" not in os.environ
 
 def one_argument(response):
     return 1
@@ -40,6 +50,32 @@ def test_a_users_scorer_gets_the_response_without_thinking(own, mode):
     own.run(*mode, LENGTH)
     assert set(scores("run").values()) == {("partial", 0.5, "four")}
     assert read_summary("run")["rules"] == {"essay": {"long": 6}}
+
+
+def test_every_score_is_made_in_the_process_that_gives_the_verdict(own, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    own.run("-n2", "--scorer=long=mine:outside_a_worker")
+    assert [score for _, score, _ in scores("run").values()] == [1] * 6
+
+
+@pytest.mark.parametrize(
+    ("stored_by", "stale", "is_graded_again"),
+    [
+        ({}, [], False),
+        ({"scorer_version": SCORER_VERSION - 1}, [], True),
+        ({"judge": Judge("j", "llm")}, [], True),
+        ({}, range(500, 600), True),
+    ],
+    ids=["current", "older rules", "another judge", "edited"],
+)
+def test_a_large_run_is_graded_again_only_where_its_grades_may_be_stale(monkeypatch, stored_by, stale, is_graded_again):
+    grader, graded = Grader(None, {}), set()
+    right = [grader.graded(made_result(id, 1, prompt="Which?\nA. up\nB. down")) for id in range(2000)]
+    stored = [replace(result, score=0) if result.id in stale else result for result in right]
+    setup = replace(made_summary({}, "run"), **{"scorer_version": SCORER_VERSION} | stored_by)
+    monkeypatch.setattr(grading, "grade_by_rules", lambda r, *args: graded.add(r.id) or grade_by_rules(r, *args))
+    assert grader.regraded(stored, setup) == right
+    assert len(graded) == 2000 if is_graded_again else 100 < len(graded) < 300
 
 
 def test_a_scorer_that_fails_is_an_error_and_the_replies_are_kept(own, server):

@@ -66,6 +66,18 @@ def test_a_changed_file_is_seen_although_its_size_and_time_are_restored(tmp_path
     assert not {file_hash(path), preview(path, SMALL), preview(path, MEDIUM)} & set(old)
 
 
+def test_a_hash_from_another_process_holds_only_while_the_file_is_unchanged(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_hashes, "_SETTLED_NANOSECONDS", 0)
+    path, reads, real = write_noise(tmp_path / "i"), [], file_hashes.stream_hash
+    first, shared = file_hash(path), file_hashes.hashes_to_share([path, tmp_path / "absent"])
+    monkeypatch.setattr(file_hashes, "_known", {})
+    monkeypatch.setattr(file_hashes, "stream_hash", lambda file: reads.append(1) or real(file))
+    file_hashes.adopt_hashes(shared)
+    assert (file_hash(path), reads) == (first, [])
+    write_noise(path, side=101)
+    assert file_hash(path) != first
+
+
 def test_a_file_that_changes_while_its_request_waits_is_not_sent(tmp_path):
     picture = load_picture(path := write_noise(tmp_path / "i", format="PNG"))
     write_noise(path, seed=1, format="PNG")
