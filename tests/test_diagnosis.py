@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from pytest_tir.providers.probe import WORDS
-from support import Raw, answer_of, output, read_summary, record, write_dataset
+from support import Raw, answer_of, output, read_results, read_summary, record, write_dataset
 
 
 @dataclass
@@ -93,6 +93,18 @@ def test_limits_are_checks(project, run, mode):
     drift = read_summary(project.path / "run")["drift"]
     assert drift["kl"] == pytest.approx(0.9 * math.log(9 / 7) + 0.1 * math.log(1 / 3), abs=1e-4)
     assert (drift["agreement"], drift["samples"]) == (1, 12)
+
+
+def test_a_latency_limit_keeps_the_baselines_times_out_of_the_order(project, server, run):
+    run(Serving(), "--run-dir", "good", "--concurrency=1")
+    slow = [line | {"seconds": 100.0 + id} for id, line in read_results("good").items()]
+    (project.path / "good/samples.jsonl").write_text("".join(json.dumps(line) + "\n" for line in slow))
+    run(Serving(), "--run-dir", "free", "--baseline", "good", "--concurrency=1")
+    assert server.asked[:3] == [12, 11, 10]
+    project.thresholds("limits: {latency: 30%}")
+    assert run(Serving(), "--baseline", "good").ret == 0
+    assert server.asked[:3] == [1, 2, 3]
+    assert {line["in_flight"] for line in read_results("run").values()} == {1}
 
 
 def test_a_limit_that_cannot_be_measured_is_a_usage_error(project, server, run):

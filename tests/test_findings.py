@@ -1,5 +1,6 @@
 """Findings, drift and limits as pure functions, on simulated runs."""
 
+import heapq
 import math
 import random
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from pytest_tir.core.drift import measure_drift
 from pytest_tir.core.message import Reply
 from pytest_tir.core.result import Status, ToolCall, Turn
-from pytest_tir.gate.findings import Run, diagnose, unmeasurable_limits
+from pytest_tir.gate.findings import Run, diagnose, unmeasurable_limits, usual_load
 from pytest_tir.gate.thresholds import LIMIT_NAMES
 from simulated_runs import IMAGE_TOKENS, LIMIT, Deployment, kinds, questions, shrink_to
 
@@ -379,6 +380,33 @@ def test_latency_is_held_only_against_slowness_at_a_like_load():
     found = diagnose(run, baseline, {"latency": 0.3})
     assert found.checks == []
     assert "--concurrency" in found.unmeasured[0]
+
+
+def through_a_queue(run, work, slots=4, level=16):
+    """The times that a server with few slots gives. `work` has each sample's own seconds, in the order of asking."""
+    free_slots, free_senders, seconds = [0] * slots, [0] * level, {}
+    for id, own in work.items():
+        end = max(free_senders[0], free_slots[0]) + own
+        heapq.heapreplace(free_slots, end)
+        seconds[id] = end - heapq.heapreplace(free_senders, end)
+    return changed(run, lambda result: {"seconds": seconds[result.id], "in_flight": level})
+
+
+@pytest.mark.parametrize("slowness", [1, 1.6])
+def test_latency_does_not_follow_the_order_of_samples(slowness):
+    run = GOOD.run(questions(200))
+    mixed = {result.id: 1.2 if place % 5 == 0 else 0.1 for place, result in enumerate(run.results)}
+    slowest_first = dict(sorted(mixed.items(), key=lambda item: -item[1]))
+    for before, now in [(mixed, slowest_first), (slowest_first, mixed)]:
+        slower = through_a_queue(run, {id: slowness * own for id, own in now.items()})
+        (check,) = diagnose(slower, through_a_queue(run, before), {"latency": 0.2}).checks
+        assert check.passed == (slowness == 1), check.reason
+
+
+def test_the_usual_load_is_one_that_many_trials_had():
+    loads = iter([6] * 13 + [12, 16, 21, 21, 26] * 2 + [31] * 7 + [32] * 10)
+    assert usual_load(changed(GOOD.run(ASKED), lambda result: {"in_flight": next(loads)}).results) == 32
+    assert usual_load([]) is None
 
 
 @pytest.mark.parametrize("name", ["prompt_tokens", "completion_tokens", "drift"])

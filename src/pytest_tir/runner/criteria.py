@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from statistics import median_high
 
 from pytest_tir.core.checks import Check
 from pytest_tir.core.errors import UsageError
@@ -16,7 +15,7 @@ from pytest_tir.core.summary import RememberedGate, Request, Setup
 from pytest_tir.gate.calibration import mismatches
 from pytest_tir.gate.decision import Decision, decide, has_checks
 from pytest_tir.gate.early import Watcher
-from pytest_tir.gate.findings import unmeasurable_limits
+from pytest_tir.gate.findings import unmeasurable_limits, usual_load
 from pytest_tir.gate.rules import Gate, Trials
 from pytest_tir.gate.sight import Sight
 from pytest_tir.gate.thresholds import Floors, Thresholds, read_thresholds
@@ -84,10 +83,13 @@ class Criteria:
         return [result for own in self.baseline.results.values() for result in own] if self.baseline else None
 
     @property
+    def limits_latency(self) -> bool:
+        return "latency" in self.thresholds.limits
+
+    @property
     def fixed_level(self) -> int | None:
         """How many requests to keep in flight, where a limit on latency needs the load that the baseline had."""
-        loads = [result.in_flight for result in self.baseline_trials or () if result.in_flight]
-        return median_high(loads) if loads and "latency" in self.thresholds.limits else None
+        return usual_load(self.baseline_trials or ()) if self.limits_latency else None
 
     def gate(self, setup: Setup) -> Gate:
         return Gate(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from statistics import median
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_tir.core.checks import Check
@@ -14,7 +15,7 @@ from pytest_tir.gate.findings.runs import Pair, first_prompt_tokens, paired_mean
 from pytest_tir.gate.findings.shifts import shifts_of
 
 _MEASURED_SHARE = 0.9  # of the samples; a limit that saw fewer could miss a change in the rest
-_SAME_LOAD = 1.25
+_SAME_LOAD, _LIKE_LOAD_SHARE = 1.25, 0.25
 _ROUNDING = 1e-9
 
 
@@ -120,14 +121,27 @@ def _measure(name: str, pairs: Sequence[Pair], drift: Drift | None) -> Measure |
 
 
 def _latency(pairs: Sequence[Pair]) -> Measure | str:
-    """Only slower counts. Time in the server's queue follows our own load, so only like loads are compared."""
+    """Only slower counts. Time in the server's queue follows our own load, so only like loads are compared.
+
+    The order of samples moves that time from one reply to another, which changes a median but not the sum.
+    """
     trials = [(old, new) for pair in pairs for old, new in pair.trials if old.seconds and new.seconds]
-    ratios = [
-        (new.seconds or 0) / (old.seconds or 1)
-        for old, new in trials
-        if not (old.in_flight and new.in_flight) or 1 / _SAME_LOAD <= new.in_flight / old.in_flight <= _SAME_LOAD
-    ]
-    if not ratios or len(ratios) < min(30, len(trials) / 3):
-        return "the runs had different numbers of requests in flight. Give both the same --concurrency"
-    change = median(ratios) - 1
-    return Measure(change, f"the median reply's time changed by {change:+.1%}")
+    alike = [(old, new) for old, new in trials if _is_like_load(old.in_flight, new.in_flight)]
+    if not alike or len(alike) < _LIKE_LOAD_SHARE * len(trials):
+        return "the runs had different numbers of requests in flight. Give both the same number as --concurrency"
+    change = sum(new.seconds or 0 for _, new in alike) / sum(old.seconds or 0 for old, _ in alike) - 1
+    return Measure(change, f"the mean reply's time changed by {change:+.1%}")
+
+
+def usual_load(results: Iterable[Result]) -> int | None:
+    """The number of requests in flight that the most of these were close to. A median may lie between two levels."""
+    loads = Counter(result.in_flight for result in results if result.in_flight)
+
+    def closeness(load: int) -> float:
+        return sum(count * max(0, 1 - abs(math.log(other / load, _SAME_LOAD))) for other, count in loads.items())
+
+    return max(loads, key=closeness, default=None)
+
+
+def _is_like_load(before: int | None, now: int | None) -> bool:
+    return not (before and now) or 1 / _SAME_LOAD <= now / before <= _SAME_LOAD
