@@ -131,6 +131,20 @@ def test_a_request_or_a_server_that_hangs_is_not_blamed_on_a_queue(others_finish
     assert concurrency.level == 16
 
 
+@pytest.mark.parametrize(("first_token", "cause"), [(5, Cause.OVERLONG), (90, Cause.THROTTLED)])
+def test_a_stream_that_began_late_is_blamed_on_the_queue_although_no_reply_came_meanwhile(first_token, cause):
+    now = 0
+    concurrency = Concurrency(None, 100, clock=lambda: now)
+    waiting = ExitStack()
+    request = waiting.enter_context(concurrency.request())
+    now = first_token
+    request.tokens_arrived()
+    now = 100
+    with pytest.raises(Fault) as raised, waiting:
+        raise Fault(Cause.OVERLONG, "It is not retried.")
+    assert (raised.value.cause, "not retried" in raised.value.detail) == (cause, cause is Cause.OVERLONG)
+
+
 def test_full_slots_are_blamed_on_our_load_only_until_the_level_is_one():
     concurrency = Concurrency(None, 100)
     causes = [cause_after(concurrency.request(), Cause.SLOTS_FULL) for _ in range(5)]

@@ -15,6 +15,7 @@ from pytest_tir.runner.level_search import FEWEST_SIGNS, MAX_LEVEL, START_LEVEL,
 __all__ = ["MAX_LEVEL", "START_LEVEL", "Concurrency", "Request"]
 
 _ACCEPTED_SECONDS = 10  # a server refuses sooner than this
+_CROWDED = "The request timed out behind our others, so fewer are sent at once."
 
 
 @dataclass(eq=False)
@@ -82,7 +83,8 @@ class Concurrency:
                     self._count_refusal(request)
                 elif self.is_auto and self._is_from_crowding(request, fault.cause):
                     self._make_room(request)
-                    raise Fault(Cause.THROTTLED, fault.detail, fault.status, fault.wait) from fault
+                    detail = _CROWDED if fault.cause is Cause.OVERLONG else fault.detail
+                    raise Fault(Cause.THROTTLED, detail, fault.status, fault.wait) from fault
             raise
         finally:
             with self._room:
@@ -129,6 +131,8 @@ class Concurrency:
             return False
         if cause is Cause.OVERLONG and max(request.in_flight, self.in_flight) > START_LEVEL:
             return True  # a larger batch slows each of its streams
+        if request.first_token and request.first_token - request.started > lasted / 2:
+            return True  # the server is alive, and the reply had little of the time
         # In a queue, older requests are answered late into the wait, and newer ones are not. A request that hangs
         # is overtaken, and a server that hangs answers none.
         waited = lasted if request.first_token is None else request.first_token - request.started
