@@ -52,6 +52,19 @@ def test_a_users_scorer_gets_the_response_without_thinking(own, mode):
     assert read_summary("run")["rules"] == {"essay": {"long": 6}}
 
 
+def test_replies_scored_with_other_meta_data_are_not_one_run(own):
+    own.run(LENGTH, "--no-gate", "--shard=1/2", "--run-dir", "first")
+    records = [record(id, task="essay", answer="8", scorer="long", meta_data={"must": "x"}) for id in range(1, 7)]
+    write_dataset(own.data, records)
+    own.run(LENGTH, "--no-gate", "--shard=2/2", "--run-dir", "second")
+    for refused in (
+        own.run(LENGTH, "--no-gate", "--shard=1/2", "--resume", "first"),
+        own.tir("merge", "first", "second", LENGTH),
+        own.tir("score", "first", "--dataset", own.data, LENGTH),
+    ):
+        assert (refused.ret, "fingerprint" in output(refused)) == (4, True)
+
+
 def test_every_score_is_made_in_the_process_that_gives_the_verdict(own, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     own.run("-n2", "--scorer=long=mine:outside_a_worker")

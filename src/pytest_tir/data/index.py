@@ -42,6 +42,8 @@ def identify(samples: Sequence[Sample], folder: Path | None = None) -> DataIdent
     digest = hashlib.sha256()
     for sample in sorted(samples, key=lambda sample: id_order(sample.id)):
         task, prompt, answer, *rule = question_key(sample)
+        if sample.scorer and sample.meta_data:  # a user's scorer may take its reference from there
+            rule.append(json.dumps(sample.meta_data, sort_keys=True))
         digest.update(json.dumps([sample.id, task, prompt, answer, sample.images, *rule]).encode())
     fingerprint = digest.hexdigest()[:16]
     if fingerprint == TIR_BENCH_FINGERPRINT:
