@@ -155,3 +155,20 @@ def test_the_manuals_page(pytester, server, monkeypatch):
     assert ["30 new" in str(each["notes"]) for each in summaries] == [False, True, False]
     wrong.update(range(40))
     assert run(steps[-1][-1].replace("release-3", "worse")).ret == 1
+
+
+def test_an_image_that_changes_after_the_pairing_is_no_evidence(project, server, mode):
+    project.run("--run-dir", "base")
+
+    def repaint(request):
+        if request.is_probe:
+            return
+        for id in set(range(1, 13)) - set(server.asked):
+            Image.new("RGB", (32, 24), "red").save(project.data / record(id)["image_1"])
+        server.intercept = lambda request: None
+
+    server.intercept, server.requests[:] = repaint, []
+    assert project.run("--baseline", "base", *(mode or ["--concurrency=1"])).ret == 2
+    before, now = read_results("base"), read_results("run")
+    assert all(line["image_hashes"] == before[id]["image_hashes"] for id, line in now.items() if line["score"])
+    assert "An image changed after the run began" in " ".join(read_summary("run")["reasons"])

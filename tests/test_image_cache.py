@@ -78,6 +78,24 @@ def test_a_hash_from_another_process_holds_only_while_the_file_is_unchanged(tmp_
     assert file_hash(path) != first
 
 
+def test_a_record_under_another_name_is_not_believed(tmp_path):
+    paths = [write_noise(tmp_path / str(seed), seed) for seed in range(2)]
+    list(map(load_picture, paths))
+    first, second = image_cache().folder.glob("*.check")
+    contents = first.read_bytes(), second.read_bytes()
+    second.write_bytes(contents[0])
+    first.write_bytes(contents[1])
+    assert all(is_faithful(load_picture(path), path) for path in paths)
+
+
+@pytest.mark.parametrize("format", ["PNG", "BMP"])
+def test_a_picture_is_made_from_the_content_that_was_hashed(tmp_path, format):
+    hashed = file_hash(path := write_noise(tmp_path / "i", format=format))
+    write_noise(path, seed=1, format=format)
+    with pytest.raises(SampleError, match="changed"):
+        load_picture(path, hashed)
+
+
 def test_a_file_that_changes_while_its_request_waits_is_not_sent(tmp_path):
     picture = load_picture(path := write_noise(tmp_path / "i", format="PNG"))
     write_noise(path, seed=1, format="PNG")

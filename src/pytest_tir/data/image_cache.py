@@ -35,6 +35,10 @@ def record_name(sha256: str, kind: str) -> str:
     return f"{hashlib.sha256(sha256.encode()).hexdigest()}.{_CONVERSION_VERSION}.{kind}"
 
 
+def _checksum(name: str, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(name.encode())).to_bytes(4)
+
+
 class ImageCache:
     def __init__(self, folder: Path, limit: int) -> None:
         self.folder, self._limit = folder, limit
@@ -51,10 +55,10 @@ class ImageCache:
         except OSError:
             return None
         self.mark_used(name)
-        return stored[4:] if stored[4:] and stored[:4] == zlib.crc32(stored[4:]).to_bytes(4) else None
+        return stored[4:] if stored[4:] and stored[:4] == _checksum(name, stored[4:]) else None
 
     def write_record(self, name: str, content: bytes) -> bool:
-        return self.write_file(name, zlib.crc32(content).to_bytes(4) + content)
+        return self.write_file(name, _checksum(name, content) + content)
 
     def write_file(self, name: str, content: bytes) -> bool:
         """Says whether it is stored. Whoever reads the file must check its content."""

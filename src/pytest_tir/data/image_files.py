@@ -64,9 +64,12 @@ class _StoredPicture(Picture):
         return io.BytesIO(self.make_again())
 
 
-def load_picture(path: Path) -> Picture:
-    """The file as every server sees it alike: itself if it is a plain JPEG or PNG. Raises SampleError."""
-    cache, sha256 = image_cache(), file_hash(path)
+def load_picture(path: Path, sha256: str | None = None) -> Picture:
+    """The file as every server sees it alike: itself if it is a plain JPEG or PNG. Raises SampleError.
+
+    With `sha256`, it is made from that content or not at all.
+    """
+    cache, sha256 = image_cache(), sha256 or file_hash(path)
     record, converted = _checked(cache, path, sha256)
     # The benchmark's own files are what everyone else is scored on, and a user could not mend them.
     if record.damage and not is_as_downloaded(path):
@@ -98,7 +101,7 @@ def preview(path: Path, side: int) -> bytes:
         return _checked(cache, path, sha256)[0].thumbnail
     if jpeg := cached_preview(sha256, side):
         return jpeg
-    jpeg = on_decoding_thread(partial(_make_preview, load_picture(path), side))
+    jpeg = on_decoding_thread(partial(_make_preview, load_picture(path, sha256), side))
     cache.write_record(record_name(sha256, f"preview-{side}"), jpeg)
     return jpeg
 

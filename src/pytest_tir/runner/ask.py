@@ -82,7 +82,10 @@ class LocalAsker:
     def _ask_model(self, trial: Trial, chat: TrialChat) -> Outcome:
         assert self._agent
         paths = [image_path(self._folder, name) for name in trial.sample.images]
-        pictures, hashes = list(map(load_picture, paths)), list(map(file_hash, paths))
+        hashes = list(map(file_hash, paths))
+        if trial.image_hashes and list(trial.image_hashes) != hashes:
+            raise SampleError("An image changed after the run began, or a remote worker has another copy of it.")
+        pictures = list(map(load_picture, paths, hashes))
         trajectory = self._agent.run(chat, trial.sample.prompt, pictures)
         turns, images = stored_turns(trial, trajectory.steps[:-1], self._redactor)
         last = trajectory.steps[-1].reply

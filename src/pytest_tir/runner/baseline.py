@@ -131,7 +131,7 @@ class Baseline:
                 "by an error's wording. If those were faults, it is too easy to match: make it anew."
             )
         if not self.shares_judge(setup):
-            notes.append("The runs had different judges, so they are compared by rules alone.")
+            notes.append("The runs had different judges or judge strategies, so they are compared by rules alone.")
         if changed := request_differences(self.summary.request, setup.request):
             notes.append(f"The change includes the effect of other settings: {'; '.join(changed)}.")
         if None in (self.summary.request, setup.request):

@@ -65,6 +65,7 @@ class Run:
         self.setup, self.is_kept = setup, not is_comparison
         self.resumable = None if is_comparison else self.folder  # where `tir run` could add to these results
         self.results: dict[TrialKey, Result] = {}
+        self.images: Mapping[SampleId, ImageFiles] = {}
         self._writer: RunWriter | None = None
         self._earlier = read_summary(self.folder) if settings.resume else None
         if self._earlier:
@@ -110,7 +111,7 @@ class Run:
 
     def select(self, selected: Selection, samples: Sequence[Sample], images: Mapping[SampleId, ImageFiles]) -> None:
         """Refuses what can be refused before any request. `samples` are the selected ones, as far as they are known."""
-        self.setup.selected = selected
+        self.setup.selected, self.images = selected, images
         if self._earlier:
             refuse_other_images(f"The run in {self.folder}", self.results.values(), images)
             if self._earlier.shard and self.setup.shard:

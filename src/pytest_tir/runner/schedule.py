@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pytest_tir.core.result import Result, TrialKey
 from pytest_tir.core.sample import Sample, SampleId
+from pytest_tir.data.pairing import ImageFiles
 from pytest_tir.gate.rules import turn_of
 from pytest_tir.runner.order import Queue
 from pytest_tir.runner.run import Run
@@ -34,7 +35,8 @@ class Schedule:
         while self._queue or self._open_next_round():
             if self._queue and (sample := self._queue.pop()).id not in self._dropped:
                 stored = self._run.results.get(TrialKey(sample.id, self._round))
-                trial = Trial(sample, self._round, stored if stored and stored.response is not None else None)
+                paid_for = stored if stored and stored.response is not None else None
+                trial = Trial(sample, self._round, paid_for, self._run.images.get(sample.id, ImageFiles()).hashes)
                 self.under_way[trial.key] = time.monotonic()
                 return trial
         return None
@@ -80,8 +82,9 @@ class Schedule:
         return self._can_ask_the_model or bool(stored and stored.response is not None)
 
     def _open_round(self, number: int) -> None:
-        self._round, baseline = number, self._run.criteria.baseline
-        earlier = [result for results in baseline.results.values() for result in results] if baseline else []
+        self._round, criteria = number, self._run.criteria
+        # A reply's time depends on those before it in the server's queue, so times compare best in a like order.
+        earlier = [] if criteria.limits_latency else criteria.baseline_trials or []
         samples = [sample for sample in self._samples if self._is_open(TrialKey(sample.id, number))]
         self._queue = Queue(samples, [*earlier, *self._run.results.values()], keep_order=self._is_shuffled)
 

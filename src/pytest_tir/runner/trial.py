@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,6 +17,7 @@ class Trial:
     sample: Sample
     repeat: int
     stored: Result | None = None  # a reply that is paid for, and needs only its score
+    image_hashes: Sequence[str] = ()  # by which the sample was matched with a baseline or an earlier attempt
 
     @property
     def key(self) -> TrialKey:
