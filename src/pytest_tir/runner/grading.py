@@ -89,7 +89,8 @@ class Grader:
 def graded_together(results: Sequence[Result], setup: Setup) -> list[Result]:
     """The grades that only a whole run can settle. A result that does not change is returned itself."""
     finished = (result for result in results if result.finish_reason != "length")
-    is_opened = "closing_tag" in {setup.thinking_place, *map(_thinking_place, finished)}
+    places = (result.thinking_place if setup.request else _thinking_place(result) for result in finished)
+    is_opened = "closing_tag" in {setup.thinking_place, *places}
     return [_truncated_if_still_thinking(result) if is_opened else result for result in results]
 
 
