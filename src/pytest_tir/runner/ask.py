@@ -18,6 +18,7 @@ from pytest_tir.core.settings import Settings
 from pytest_tir.core.text import well_formed
 from pytest_tir.data.dataset import Dataset, image_path
 from pytest_tir.data.image_files import file_hash, load_picture
+from pytest_tir.data.pairing import ImageFiles
 from pytest_tir.providers.api import Connection
 from pytest_tir.providers.client import Client
 from pytest_tir.providers.trial_chat import TrialChat
@@ -83,7 +84,7 @@ class LocalAsker:
         assert self._agent
         paths = [image_path(self._folder, name) for name in trial.sample.images]
         hashes = list(map(file_hash, paths))
-        if trial.image_hashes and list(trial.image_hashes) != hashes:
+        if trial.images and trial.images.differ_from(ImageFiles(hashes=hashes)):
             raise SampleError("An image changed after the run began, or a remote worker has another copy of it.")
         pictures = list(map(load_picture, paths, hashes))
         trajectory = self._agent.run(chat, trial.sample.prompt, pictures)

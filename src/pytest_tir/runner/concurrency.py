@@ -131,11 +131,11 @@ class Concurrency:
             return False
         if cause is Cause.OVERLONG and max(request.in_flight, self.in_flight) > START_LEVEL:
             return True  # a larger batch slows each of its streams
-        if request.first_token and request.first_token - request.started > lasted / 2:
+        waited = lasted if request.first_token is None else request.first_token - request.started
+        if request.first_token is not None and waited > lasted / 2:
             return True  # the server is alive, and the reply had little of the time
         # In a queue, older requests are answered late into the wait, and newer ones are not. A request that hangs
         # is overtaken, and a server that hangs answers none.
-        waited = lasted if request.first_token is None else request.first_token - request.started
         halfway = request.started + waited / 2
         return waited > lasted / 10 and self._newest_answered < halfway < self._last_reply
 

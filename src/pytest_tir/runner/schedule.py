@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from pytest_tir.core.result import Result, TrialKey
 from pytest_tir.core.sample import Sample, SampleId
-from pytest_tir.data.pairing import ImageFiles
 from pytest_tir.gate.rules import turn_of
 from pytest_tir.runner.order import Queue
 from pytest_tir.runner.run import Run
@@ -36,7 +35,7 @@ class Schedule:
             if self._queue and (sample := self._queue.pop()).id not in self._dropped:
                 stored = self._run.results.get(TrialKey(sample.id, self._round))
                 paid_for = stored if stored and stored.response is not None else None
-                trial = Trial(sample, self._round, paid_for, self._run.images.get(sample.id, ImageFiles()).hashes)
+                trial = Trial(sample, self._round, paid_for, self._run.images.get(sample.id))
                 self.under_way[trial.key] = time.monotonic()
                 return trial
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +9,7 @@ import msgspec
 
 from pytest_tir.core.result import Result, TrialKey
 from pytest_tir.core.sample import Sample
+from pytest_tir.data.pairing import ImageFiles
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Trial:
     sample: Sample
     repeat: int
     stored: Result | None = None  # a reply that is paid for, and needs only its score
-    image_hashes: Sequence[str] = ()  # by which the sample was matched with a baseline or an earlier attempt
+    images: ImageFiles | None = None  # by which the sample was matched with a baseline or an earlier attempt
 
     @property
     def key(self) -> TrialKey:
