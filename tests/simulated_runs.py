@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from pytest_tir.core.result import Result, Status, ToolCall, Turn
 from pytest_tir.core.summary import DataIdentity, Request, Setup
 from pytest_tir.gate.findings import Run, diagnose
@@ -146,3 +148,23 @@ class Deployment:
 
 def kinds(run, baseline=None):
     return [finding.kind for finding in diagnose(run, baseline).findings]
+
+
+ASKED = questions(40)
+GOOD = Deployment()
+
+
+def compared(model, baseline=GOOD, asked=ASKED, repeats=1, limits=None):
+    return diagnose(model.run(asked, 1, repeats), baseline.run(asked, 2, repeats), limits)
+
+
+def changed(run, change):
+    return Run(run.setup, [structs.replace(result, **change(result)) for result in run.results])
+
+
+def place(*chances, tokens="abcdefgh"):
+    return [(token, math.log(chance)) for token, chance in zip(tokens, chances, strict=False)]
+
+
+def with_logprobs(run, chance):
+    return changed(run, lambda result: {"logprobs": [place(chance, 1 - chance)] * 3})

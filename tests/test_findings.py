@@ -1,7 +1,5 @@
-"""Findings, drift and limits as pure functions, on simulated runs."""
+"""Findings as pure functions, on simulated runs."""
 
-import heapq
-import math
 import random
 
 import pytest
@@ -9,15 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pytest_tir.core.drift import measure_drift
-from pytest_tir.core.message import Reply
 from pytest_tir.core.result import Status, ToolCall, Turn
-from pytest_tir.gate.findings import Run, diagnose, unmeasurable_limits, usual_load
+from pytest_tir.gate.findings import Run, diagnose
 from pytest_tir.gate.thresholds import LIMIT_NAMES
-from simulated_runs import IMAGE_TOKENS, LIMIT, Deployment, kinds, questions, shrink_to
+from simulated_runs import ASKED, GOOD, IMAGE_TOKENS, LIMIT, Deployment, changed, compared, kinds, questions, shrink_to
 
-ASKED = questions(40)
-GOOD = Deployment()
 PROMPT_DAMAGE = {
     "images_dropped": {"sees": lambda sizes: []},
     "second_image_dropped": {"sees": lambda sizes: sizes[:1]},
@@ -25,16 +19,8 @@ PROMPT_DAMAGE = {
 }
 
 
-def compared(model, baseline=GOOD, asked=ASKED, repeats=1, limits=None):
-    return diagnose(model.run(asked, 1, repeats), baseline.run(asked, 2, repeats), limits)
-
-
 def named(*args, **keywords):
     return [finding.kind for finding in compared(*args, **keywords).findings]
-
-
-def changed(run, change):
-    return Run(run.setup, [replace(result, **change(result)) for result in run.results])
 
 
 @pytest.mark.parametrize("kind", PROMPT_DAMAGE)
@@ -294,130 +280,3 @@ def test_any_results_give_the_same_diagnosis_in_any_order(count, seed, kind, dat
     found = diagnose(run, baseline, limits)
     assert found == diagnose(Run(run.setup, run.results[::-1]), baseline, limits)
     assert len(found.checks) + len(found.unmeasured) == len(limits)
-
-
-def place(*chances, tokens="abcdefgh"):
-    return [(token, math.log(chance)) for token, chance in zip(tokens, chances, strict=False)]
-
-
-def test_drift_is_the_kl_divergence_over_the_shared_prefix():
-    old, near, parted = place(0.7, 0.2, 0.1), place(0.6, 0.3, 0.1), place(0.5, 0.4, 0.1, tokens="bac")
-    drift = measure_drift([[([old] * 5, [old, near, parted, parted, old])]] * 3)
-    divergences = [0.7 * math.log(7 / 6) + 0.2 * math.log(2 / 3), 0.7 * math.log(7 / 4) + 0.2 * math.log(2 / 5)]
-    assert (drift.tokens, drift.samples) == (9, 3)
-    assert (drift.kl, drift.agreement) == pytest.approx((sum(divergences) / 3, 2 / 3))
-
-
-def test_lists_with_no_token_in_common_are_far_apart():
-    assert measure_drift([[([place(0.9, 0.05)], [place(0.9, 0.05, tokens="xy")])]]).kl > 2
-
-
-def test_a_sampled_token_is_no_disagreement():
-    drift = measure_drift([[([place(0.7, 0.3)], [place(0.3, 0.7, tokens="ba")])]])
-    assert (drift.kl, drift.agreement) == pytest.approx((0, 1))
-
-
-@given(st.lists(st.tuples(st.floats(0.01, 1), st.floats(0.01, 1)), min_size=8, max_size=8), st.integers(1, 8))
-def test_the_top_tokens_never_overstate_the_divergence(weights, kept):
-    old, new = ([weight / sum(side) for weight in side] for side in zip(*weights, strict=True))
-    tops = [[sorted(place(*side), key=lambda choice: -choice[1])[:kept]] for side in (old, new)]
-    whole = sum(p * math.log(p / q) for p, q in zip(old, new, strict=True))
-    assert 0 <= measure_drift([[tuple(tops)]]).kl <= whole + 0.01
-
-
-def test_the_interval_covers_the_mean():
-    rng = random.Random(0)
-
-    def drift_of(count):
-        gaps = [rng.uniform(0, 0.2) for _ in range(count)]
-        return measure_drift([([place(0.7, 0.3)] * 4, [place(0.7 + gap, 0.3 - gap)] * 4)] for gap in gaps)
-
-    true = drift_of(5000).kl
-    assert 0.9 <= sum(d.low <= true <= d.high for d in map(drift_of, [30] * 200)) / 200 < 1
-
-
-def with_logprobs(run, chance):
-    return changed(run, lambda result: {"logprobs": [place(chance, 1 - chance)] * 3})
-
-
-def test_drift_needs_both_runs():
-    plain = GOOD.run(ASKED)
-    found = diagnose(with_logprobs(plain, 0.9), plain)
-    assert found.drift is None
-    assert found.notes == ["Drift: not measured, because the baseline has no log-probabilities for these samples."]
-
-
-@pytest.mark.parametrize(
-    ("name", "damage"),
-    [
-        ("prompt_tokens", {"sees": shrink_to(512)}),
-        ("completion_tokens", {"wordiness": 2}),
-        ("completion_tokens", {"wordiness": 0.5}),
-        ("latency", {"seconds": 1.5}),
-        ("replies_changed", {"wording": 1}),
-    ],
-)
-def test_limits(name, damage):
-    (held,), (broken,) = (compared(model, limits={name: 0.2}).checks for model in (GOOD, GOOD.but(**damage)))
-    assert (held.name, held.passed, broken.passed) == (f"limit[{name}]", True, False)
-    assert broken.reason.endswith("beyond the limit of 20%")
-
-
-def test_the_limit_on_drift():
-    run, baseline = (with_logprobs(GOOD.run(ASKED), chance) for chance in (0.7, 0.9))
-    assert [diagnose(run, baseline, {"drift": limit}).checks[0].passed for limit in (0.11, 0.12)] == [False, True]
-
-
-def test_rises_and_falls_of_prompt_tokens_do_not_cancel():
-    baseline = Deployment("fixed").run(ASKED)
-    run = changed(baseline, lambda result: {"prompt_tokens": result.prompt_tokens + (-1) ** result.id * 50})
-    assert not diagnose(run, baseline, {"prompt_tokens": 0.01}).checks[0].passed
-
-
-def test_latency_is_held_only_against_slowness_at_a_like_load():
-    assert compared(GOOD.but(seconds=0.2), limits={"latency": 0.3}).checks[0].passed
-    baseline, run = (changed(GOOD.run(ASKED), lambda result, load=load: {"in_flight": load}) for load in (4, 32))
-    found = diagnose(run, baseline, {"latency": 0.3})
-    assert found.checks == []
-    assert "--concurrency" in found.unmeasured[0]
-
-
-def through_a_queue(run, work, slots=4, level=16):
-    """The times that a server with few slots gives. `work` has each sample's own seconds, in the order of asking."""
-    free_slots, free_senders, seconds = [0] * slots, [0] * level, {}
-    for id, own in work.items():
-        end = max(free_senders[0], free_slots[0]) + own
-        heapq.heapreplace(free_slots, end)
-        seconds[id] = end - heapq.heapreplace(free_senders, end)
-    return changed(run, lambda result: {"seconds": seconds[result.id], "in_flight": level})
-
-
-@pytest.mark.parametrize("slowness", [1, 1.6])
-def test_latency_does_not_follow_the_order_of_samples(slowness):
-    run = GOOD.run(questions(200))
-    mixed = {result.id: 1.2 if place % 5 == 0 else 0.1 for place, result in enumerate(run.results)}
-    slowest_first = dict(sorted(mixed.items(), key=lambda item: -item[1]))
-    for before, now in [(mixed, slowest_first), (slowest_first, mixed)]:
-        slower = through_a_queue(run, {id: slowness * own for id, own in now.items()})
-        (check,) = diagnose(slower, through_a_queue(run, before), {"latency": 0.2}).checks
-        assert check.passed == (slowness == 1), check.reason
-
-
-def test_the_usual_load_is_one_that_many_trials_had():
-    loads = iter([6] * 13 + [12, 16, 21, 21, 26] * 2 + [31] * 7 + [32] * 10)
-    assert usual_load(changed(GOOD.run(ASKED), lambda result: {"in_flight": next(loads)}).results) == 32
-    assert usual_load([]) is None
-
-
-@pytest.mark.parametrize("name", ["prompt_tokens", "completion_tokens", "drift"])
-def test_a_limit_that_cannot_be_measured_never_passes(name):
-    full, bare, limits = with_logprobs(GOOD.run(ASKED), 0.9), GOOD.but(counts=False).run(ASKED), {name: 0.5}
-    half = Run(full.setup, [*full.results[:20], *bare.results[20:]])
-    for run, baseline in ((bare, full), (full, bare), (half, full), (full, None)):
-        found = diagnose(run, baseline, limits)
-        assert (found.checks, len(found.unmeasured)) == ([], 1)
-    assert "for 20 of 40 replies" in diagnose(half, full, limits).unmeasured[0]
-    assert unmeasurable_limits(limits, full.results) == []
-    assert "the baseline has no" in unmeasurable_limits(limits, bare.results)[0]
-    assert "the server returns no" in unmeasurable_limits(limits, full.results, first_reply=Reply())[0]
-    assert bool(unmeasurable_limits(limits, full.results, wants_logprobs=False)) == (name == "drift")

@@ -1,4 +1,4 @@
-"""report.html as its readers use it: in two browsers, at two widths, from a file that travelled alone."""
+"""The HTML pages as their readers use them: in two browsers, at two widths, from a file that travelled alone."""
 
 import os
 import re
